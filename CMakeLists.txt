@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(onnx2cpp VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ONNX2CPP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(fmt REQUIRED)
+include(cmake/component.cmake)
+
+add_subdirectory(compiler/base)
+add_subdirectory(compiler/ir)
+add_subdirectory(compiler/target)
+add_subdirectory(compiler/import)
+add_subdirectory(compiler/passes)
+
+add_subdirectory(codegen/ir)
+add_subdirectory(codegen/kernels)
+add_subdirectory(codegen/select)
+add_subdirectory(codegen/cpp)
+add_subdirectory(codegen/llvm)
+
+if(ONNX2CPP_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

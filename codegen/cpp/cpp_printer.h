@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/ir/kernel.h"
+#include "compiler/target/target.h"
+
+namespace onnx2cpp::kernel {
+
+/// NAME.cpp for a selected module. It includes "NAME.h", and declares the weights without defining them.
+std::string print_cpp(const Module& module, const Target& target);
+
+/// NAME_weights.cpp, which defines the weights of a module that has any.
+std::string print_cpp_weights(const Module& module);
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,1 @@
+onnx2cpp_component(kernel_ir USES base)

@@ -1,0 +1,153 @@
+// The kernel IR: functions of structured loops over scalars and vectors.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/base/scalar.h"
+
+namespace onnx2cpp::kernel {
+
+/// Vectors hold Float32, Int32, UInt32 or Bool. A vector of Bool is a mask over 32-bit lanes.
+struct ValueType {
+  enum class Kind : uint8_t { None, Number, Pointer, ConstPointer };
+  Kind kind = Kind::None;
+  Type element = Type::UInt8;
+  int lanes = 1;
+
+  bool is_pointer() const { return kind == Kind::Pointer || kind == Kind::ConstPointer; }
+  bool operator==(const ValueType&) const = default;
+};
+
+inline ValueType number(Type element, int lanes = 1) { return {ValueType::Kind::Number, element, lanes}; }
+inline ValueType pointer(Type element) { return {ValueType::Kind::Pointer, element, 1}; }
+inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPointer, element, 1}; }
+
+// Operands are in brackets, and `n` is the instruction's immediate. A memory operation starts at
+// element `index + n` of its pointer, and needs only the element's alignment. Its value may have
+// another element type than the pointer, to move four 8-bit elements as one 32-bit lane.
+// clang-format off
+#define ONNX2CPP_KERNEL_OPS(X)                                                                       \
+  X(Fma)          /* (a, b, c): a * b + c, rounded once or twice */                                  \
+  X(FmaLane)      /* (a, b, c): a * lane n of b + c. Made by selection */                            \
+  X(PickMin)      /* (a, b): a < b ? a : b. Made by selection */                                     \
+  X(PickMax)      /* (a, b): a > b ? a : b. Made by selection */                                     \
+  X(Scale)        /* (a, b): a * 2^b for a whole float b in [-252, 254]. Made by selection */        \
+  X(Truncate)     /* (a): a float that is in range, to an integer. Made by selection */              \
+  X(Dot)          /* (sum, a, b): adds to each Int32 lane the products of its four bytes in a and */ \
+                  /* b, which are Int32 too. b's are signed, and a's are if n is 1 */                \
+  X(Splat)        /* (scalar) */                                                                     \
+  X(SplatLane)    /* (vector): lane n in every lane */                                               \
+  X(Pack)         /* (one scalar for each lane) */                                                   \
+  X(Extract)      /* (vector): lane n */                                                             \
+  X(ZipLow)       /* (a, b): a0 b0 a1 b1 ... from the low halves */                                  \
+  X(ZipHigh)      /* (a, b): the same from the high halves */                                        \
+  X(Evens)        /* (a, b): a0 a2 ... b0 b2 ... */                                                  \
+  X(Odds)         /* (a, b): a1 a3 ... b1 b3 ... */                                                  \
+  X(Load)         /* (pointer, index) */                                                             \
+  X(LoadFirst)    /* (pointer, index, count): touches only `count` lanes, and zeroes the others. */  \
+                  /* 0 < count <= lanes; a literal unless the target has masked access */            \
+  X(LoadStrided)  /* (pointer, index, count, stride): `count` is a literal; other lanes hold any */  \
+                  /* number. It may read the elements between its lanes, but none beyond them */     \
+  X(LoadIndexed)  /* (pointer, index, Int32 vector of further offsets) */                            \
+  X(Store)        /* (pointer, index, value) */                                                      \
+  X(StoreFirst)   /* (pointer, index, value, count) */                                               \
+  X(StoreStrided) /* (pointer, index, value, count, stride): touches nothing but its lanes */        \
+  X(Prefetch)     /* (pointer, index): into the second-level cache. Any address is allowed */        \
+  X(Literal)      /* `literal` in every lane. It stands in no block */                               \
+  X(Parameter)    /* the function's parameter n. It stands in no block */                            \
+  X(Global)       /* the address of the module's global `name`. It stands in no block */             \
+  X(Offset)       /* (pointer, index): the pointer `index + n` bytes on, of any pointer type */      \
+  X(LoadPointer)  /* (pointer): pointer n of an array of pointers */                                 \
+  X(Address)      /* (pointer): as an Index */                                                       \
+  X(Variable)     /* (first value). As an operand it is the variable's value at that point */        \
+  X(Assign)       /* (variable, value) */                                                            \
+  X(For)          /* (begin, end): runs `body` while it is below `end`, in steps of n > 0. As an */  \
+                  /* operand it is the counter */                                                    \
+  X(If)           /* (Bool): runs `body` or `otherwise` */                                           \
+  X(Call)         /* (arguments): of the module's function `name` */                                 \
+  X(CallLibrary)  /* (arguments): of the C math function `name`. Made by selection */                \
+  X(CallHook)     /* (function pointer, user pointer, Int32): of a `void (*)(void*, int32_t)` */     \
+  X(CpuSupported) /* (): whether this CPU has the target's features. Selection expands it */         \
+  X(Cpuid)        /* (leaf, subleaf): x86's register n, as UInt32. Made by selection */              \
+  X(Xgetbv)       /* (): x86's enabled register state, as UInt32. Made by selection */               \
+  X(Return)       /* (Int32), last in its block */                                                   \
+  X(Comment)      /* `name` is the text */
+// clang-format on
+
+/// The scalar operations, which work lane by lane and keep their numbers, and then the kernel's own.
+/// On Index, Div and Rem have a positive divisor.
+enum class Op : uint8_t {
+#define ONNX2CPP_ENUMERATOR(name) name,
+  ONNX2CPP_SCALAR_OPS(ONNX2CPP_ENUMERATOR) ONNX2CPP_KERNEL_OPS(ONNX2CPP_ENUMERATOR)
+#undef ONNX2CPP_ENUMERATOR
+};
+
+inline Op to_kernel_op(onnx2cpp::Op op) { return static_cast<Op>(op); }
+inline bool is_scalar_op(Op op) { return op <= Op::Select; }
+std::string_view name_of(Op op);
+/// Whether it changes memory, a variable or the flow of control, or is otherwise a statement.
+bool has_effect(Op op);
+
+/// How each back end writes one machine operation.
+struct Spelling {
+  std::string cpp;
+  std::string llvm;
+};
+
+/// The position of an instruction in its function.
+using Id = int;
+using Block = std::vector<Id>;
+
+struct Instruction {
+  Op op = Op::Comment;
+  ValueType type;
+  std::vector<Id> operands;
+  int64_t immediate = 0;
+  Scalar literal;
+  /// For a Parameter, Variable or For, an identifier to name it after. It need not be unique.
+  std::string name;
+  Block body, otherwise;
+  const Spelling* spelling = nullptr;  ///< Set by selection.
+};
+
+struct Function {
+  enum class Role : uint8_t {
+    Kernel,  ///< Uses the target's features and is never inlined. What it writes through one pointer
+             ///< parameter it touches through no other, and it reads each byte as one type.
+    Driver,  ///< Uses no optional feature, and may be given pointers that alias.
+    Entry,   ///< A Driver with C linkage and the parameters of the contract's NAME_invoke.
+  };
+  std::string name;  ///< An identifier that is unique in the module.
+  /// Comments are lines of any text, from a model too: printers must escape them.
+  std::vector<std::string> comment;
+  Role role = Role::Kernel;
+  ValueType result;
+  std::vector<Id> parameters;
+  std::vector<Instruction> instructions;
+  Block body;
+
+  const Instruction& operator[](Id id) const { return instructions[id]; }
+};
+
+struct Module {
+  std::string name;                 ///< The model's identifier.
+  std::vector<Function> functions;  ///< Callees come first, and the entry is last.
+  /// The constant global `weights_symbol()`, aligned to kAlignment. It is absent if empty.
+  std::vector<std::byte> weights;
+  /// Private Int32 globals that start as zero, and that threads may race to set to the same value.
+  std::vector<std::string> flags;
+
+  std::string weights_symbol() const { return name + "_weights"; }
+};
+
+/// The function's parameters and body. Its name and comment are left out, so equal code prints alike.
+std::string code_to_string(const Function& function);
+std::string to_string(const Module& module);
+/// Throws InternalError if a value is used out of scope or with the wrong type.
+void verify(const Function& function);
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,1 @@
+onnx2cpp_component(kernels USES graph_ir kernel_ir target)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "codegen/ir/kernel.h"
+#include "compiler/ir/model.h"
+#include "compiler/ir/schedule.h"
+#include "compiler/target/target.h"
+
+namespace onnx2cpp::kernel {
+
+/// One call of a kernel in the model, for reports. Figures are at the largest extents, and cover all
+/// the trips of the loops around it.
+struct Layer {
+  std::string function;     ///< Layers with identical code share one.
+  std::string kind;         ///< Such as "depthwise".
+  std::string description;  ///< Its shapes.
+  std::vector<std::shared_ptr<const ir::Origin>> origins;  ///< The main one comes first.
+  int64_t multiply_adds = 0;
+  int64_t bytes_moved = 0;  ///< The sizes of its operands and result.
+};
+
+struct Program {
+  Module module;
+  std::vector<Layer> layers;
+};
+
+struct ProgramOptions {
+  std::string name;  ///< An identifier: the prefix of the module's symbols.
+  /// Whether to call the context's profiling hook, if it is set: with a layer's position before each
+  /// call of its kernel, and with -1 after the last.
+  bool profile = false;
+};
+
+/// Generates a kernel for each stage, packs the weights for them and adds the entry that calls them.
+Program generate_program(const ir::Schedule& schedule, const ir::Signature& signature, const Target& target,
+                         const ProgramOptions& options);
+
+}  // namespace onnx2cpp::kernel

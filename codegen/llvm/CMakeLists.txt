@@ -1,0 +1,1 @@
+onnx2cpp_component(llvm USES kernel_ir target)

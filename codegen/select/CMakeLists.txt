@@ -1,0 +1,1 @@
+onnx2cpp_component(select USES kernel_ir target)

@@ -1,0 +1,1 @@
+onnx2cpp_component(import USES graph_ir)

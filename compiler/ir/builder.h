@@ -1,0 +1,114 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace onnx2cpp::ir {
+
+class Builder;
+
+/// A tensor in a graph that is being built. `ops.h` has NumPy-like functions on it.
+struct Value {
+  Builder* builder = nullptr;
+  const Node* node = nullptr;
+
+  explicit operator bool() const { return node != nullptr; }
+  Type type() const { return node->type; }
+  const Shape& shape() const { return node->shape; }
+  int rank() const { return node->rank(); }
+  /// A negative axis counts from the end. Throws ShapeError if there is no such axis.
+  const Dim& dim(int axis) const;
+  Value operand(int position) const { return {builder, node->operands[position]}; }
+};
+
+using Values = std::vector<Value>;
+
+/// What one trip of a loop yields.
+struct Trip {
+  Values carried;
+  Values stacked;
+};
+
+/// Makes graphs in a canonical form: as each node is added, constants and shape arithmetic are
+/// folded, views are composed and an equal node that exists is used instead.
+/// Operands that do not fit throw ShapeError; types that do not fit throw ModelError.
+class Builder {
+ public:
+  Builder();
+  ~Builder();
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  /// Sets where the nodes that follow come from.
+  void set_origin(std::shared_ptr<const Origin> origin) { origin_ = std::move(origin); }
+
+  Value parameter(Type type, Shape shape);
+  Value constant(Array values);
+  Value constant(Scalar value) { return constant(Array(value)); }
+  /// A tensor of static `shape` that holds `values`.
+  Value extents(std::vector<Dim> values, const std::vector<int64_t>& shape, Type type = Type::Int64);
+  Value index(const Dim& extent);
+  Value view(Value x, Shape shape, IndexMap map);
+  /// `shape` is explicit: it has no -1, and 0 means empty.
+  Value reshape(Value x, const Shape& shape);
+  Value concat(const Values& parts, int axis);
+  /// The operands must have one shape. Only Cast and Bitcast take a `type`.
+  Value map(Op op, Values operands, std::optional<Type> type = {});
+  Value reduce(Op combine, Value x, Shape shape, Shape window, IndexMap map);
+  Value contract(Value left, Value right, Shape shape, Shape window, IndexMap left_map, IndexMap right_map);
+  /// The indices are integers of one shape, which is the result's.
+  Value gather(Value data, IndexMap map, std::vector<int> axes, const Values& indices);
+
+  /// Makes the run end with `failure` unless every element of `ok` is true.
+  void check(Value ok, Status failure);
+  /// Throws ShapeError, naming `what`, if it can never hold, and adds a check if it may not.
+  void require_at_most(const Dim& a, const Dim& b, std::string_view what);
+  /// The same for equality. Returns the simpler of the two.
+  Dim require_equal(const Dim& a, const Dim& b, std::string_view what);
+
+  /// Builds only the chosen branch if `condition`, which has one element, is known. Otherwise a
+  /// branch that throws ShapeError becomes a failure at run time, and a warning.
+  Values branch(Value condition, const std::function<Values()>& if_true,
+                const std::function<Values()>& if_false);
+  /// Returns the last carried values, then the stacked ones. `body` gets the trip's number.
+  Values loop(const Dim& trips, const Values& initial,
+              const std::function<Trip(const Dim& counter, const Values& carried)>& body);
+
+  /// Adds any primitive that has no region, as the function for its kind would.
+  Value add(const Primitive& primitive, Type type, const Shape& shape, const Values& operands);
+
+  /// Returns the graph without the nodes that neither a result nor a check needs.
+  Graph finish(const Values& results);
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  struct Scope;
+  struct Region;
+
+  /// The value as a node of the innermost region, captured or copied if it is an outer one.
+  const Node* local(const Node* node, size_t depth);
+  const Node* insert(Node node, size_t depth);
+  /// Adds the node as it is, or its folded value.
+  Value emit(Primitive primitive, Type type, Shape shape, const Values& operands);
+  Region build_region(const std::function<Values()>& body);
+  Value fit(Value x, const Shape& shape, std::string_view what);
+  Value merge(Value x, const std::vector<int>& group_sizes);
+  Value filled(Scalar value, const Shape& shape);
+
+  std::vector<std::unique_ptr<Scope>> scopes_;
+  std::shared_ptr<const Origin> origin_;
+  std::vector<std::string> warnings_;
+  int loop_count_ = 0;
+};
+
+/// The values, if they are known at compile time.
+std::optional<Array> known_array(Value x);
+/// The elements as expressions over extents, if `x` is a small tensor of such whole numbers.
+std::optional<std::vector<Dim>> known_dims(Value x);
+
+}  // namespace onnx2cpp::ir

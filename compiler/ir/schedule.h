@@ -1,0 +1,138 @@
+// The schedule: which loop nests run in which order, and where each tensor lies.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace onnx2cpp::ir {
+
+struct Buffer {
+  enum class Kind : uint8_t { Input, Output, Constant, Workspace };
+  Kind kind = Kind::Workspace;
+  Type type = Type::Float32;
+  Dim size;        ///< In elements.
+  Dim row_pitch;   ///< The stride of its outermost axis.
+  int port = 0;    ///< Which input or output it is.
+  Array values;    ///< Of a constant.
+  /// If not zero, the buffer holds only this many rows, and row r lies at r modulo that.
+  int64_t ring_rows = 0;
+  int64_t offset = 0;  ///< In the workspace, in bytes.
+
+  int64_t capacity_bytes() const { return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type); }
+};
+
+/// Where the positions of some space lie in memory.
+struct Location {
+  int buffer = -1;
+  Affine address;             ///< In elements, as if the buffer were no ring.
+  std::optional<Affine> row;  ///< The coordinate on the buffer's outermost axis, where that is affine.
+
+  Location through(const IndexMap& map) const;
+  bool operator==(const Location&) const = default;
+};
+
+/// One value of a stage's formula. Operands are positions of earlier values.
+struct Expression {
+  enum class Kind : uint8_t {
+    Literal,
+    Coordinate,  ///< `coordinate`, as `type`.
+    Load,        ///< Of `location`, moved on by each operand, which is in range, times its lookup stride.
+    Compute,     ///< `op` on the operands.
+    Reduce,      ///< Combines its operand over the window with `op`.
+    Contract,    ///< Sums the product of its two operands over the window.
+  };
+  Kind kind = Kind::Literal;
+  Type type = Type::Float32;
+  Op op = Op::Add;
+  std::vector<int> operands;
+  Scalar literal;
+  Affine coordinate;
+  Location location;
+  std::vector<Dim> lookup_strides;
+
+  bool is_reduction() const { return kind == Kind::Reduce || kind == Kind::Contract; }
+  bool operator==(const Expression&) const = default;
+};
+
+/// A position in a window counts only if 0 <= coordinate < limit.
+struct Guard {
+  Affine coordinate;
+  Dim limit;
+};
+
+/// The part of one output axis that a stage computes.
+struct RowRange {
+  int axis = 0;
+  Dim begin, end;
+};
+
+/// One loop nest. At each position of its output axes it stores the last value of its formula, which
+/// holds at most one reduction over the window axes. What follows the reduction is its epilogue.
+struct Stage {
+  Shape space;  ///< The output axes, then the window's.
+  int output_rank = 0;
+  std::vector<Expression> formula;
+  std::vector<Guard> guards;
+  Location output;
+  std::optional<RowRange> rows;  ///< Absent if it computes everything at once.
+  std::vector<std::shared_ptr<const Origin>> origins;  ///< The main one comes first.
+  std::string description;                             ///< Its operands' and result's shapes.
+
+  int rank() const { return length(space); }
+  /// The position of the reduction in the formula, or -1.
+  int reduction() const;
+  /// For each value of the formula, whether it changes along `axis`.
+  std::vector<bool> varies_along(int axis) const;
+  /// The work of a contraction at the largest extents, padding included.
+  int64_t multiply_adds() const;
+  /// Renames the axes: `map` gives each present one in terms of `new_space`.
+  void change_space(Shape new_space, int new_output_rank, const IndexMap& map);
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+/// A Bool in memory, or a whole number that is true unless it is zero.
+using Condition = std::variant<Location, Dim>;
+
+struct CheckStep {
+  Condition condition;
+  Status failure = Status::BadShape;
+};
+
+struct IfStep {
+  Condition condition;
+  std::array<Steps, 2> branches;
+};
+
+struct LoopStep {
+  Dim counter;  ///< A symbol.
+  Dim trips;
+  Steps body;
+};
+
+struct Step {
+  std::variant<Stage, CheckStep, IfStep, LoopStep> action;
+};
+
+struct Schedule {
+  std::vector<Buffer> buffers;
+  Steps steps;
+  int64_t workspace_bytes = 0;
+};
+
+/// Visits the stages in order, those inside branches and loops too.
+void for_each_stage(Steps& steps, const std::function<void(Stage&)>& action);
+/// The buffers that a step or anything inside it reads or writes.
+std::vector<int> buffers_of(const Step& step);
+
+std::string to_string(const Schedule& schedule);
+/// Throws InternalError if a formula is malformed or a static access leaves its buffer.
+void verify(const Schedule& schedule);
+
+}  // namespace onnx2cpp::ir

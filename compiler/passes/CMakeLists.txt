@@ -1,0 +1,1 @@
+onnx2cpp_component(passes USES graph_ir target)

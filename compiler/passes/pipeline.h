@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+#include "compiler/ir/schedule.h"
+#include "compiler/target/target.h"
+
+namespace onnx2cpp::passes {
+
+struct Options {
+  /// If not zero, every chain of layers that can runs this many rows at a time. Otherwise a cost
+  /// model chooses the chains and their tiles.
+  int tile_rows = 0;
+  /// Called after each pass with its name and a function that prints the IR.
+  std::function<void(std::string_view pass, const std::function<std::string()>& print)> observe;
+};
+
+/// The names of the passes, in the order in which they run.
+std::vector<std::string_view> pass_names();
+
+/// Runs every pass, and the verifier after each.
+ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const Options& options);
+
+}  // namespace onnx2cpp::passes

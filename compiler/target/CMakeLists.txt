@@ -1,0 +1,1 @@
+onnx2cpp_component(target USES base)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace onnx2cpp {
+
+/// The element type of a model's input or output, numbered as ONNX numbers it.
+enum class ElementType : uint8_t {
+  Float32 = 1,
+  UInt8 = 2,
+  Int8 = 3,
+  UInt16 = 4,
+  Int16 = 5,
+  Int32 = 6,
+  Int64 = 7,
+  Bool = 9,
+  Float16 = 10,
+  Float64 = 11,
+  UInt32 = 12,
+  UInt64 = 13,
+  BFloat16 = 16,
+};
+
+/// The name that NumPy and ml_dtypes use, such as "float32".
+std::string_view name_of(ElementType type);
+int bits_of(ElementType type);
+
+/// A dense, row-major, little-endian tensor.
+struct Tensor {
+  ElementType type = ElementType::Float32;
+  std::vector<int64_t> shape;
+  std::vector<std::byte> bytes;
+};
+
+}  // namespace onnx2cpp

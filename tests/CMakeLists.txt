@@ -1,0 +1,10 @@
+find_package(Catch2 3 REQUIRED)
+
+# onnx2cpp_unit_tests(FOLDER library...) makes one test program of the sources in unit/FOLDER.
+function(onnx2cpp_unit_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${folder}/*.cpp)
+  add_executable(test_${folder} ${sources})
+  onnx2cpp_configure_target(test_${folder})
+  target_link_libraries(test_${folder} PRIVATE Catch2::Catch2WithMain ${ARGN})
+  add_test(NAME unit.${folder} COMMAND test_${folder})
+endfunction()
