@@ -1,0 +1,161 @@
+#include "compiler/target/target.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/base/check.h"
+
+namespace onnx2cpp {
+namespace {
+
+constexpr int64_t kKiB = 1024;
+
+/// A target that has everything in `base`, and more features.
+Target extend(Target base, std::string name, std::string description, std::string tuning,
+              const std::vector<std::string>& features = {}) {
+  base.name = std::move(name);
+  base.description = std::move(description);
+  base.llvm_tuning = std::move(tuning);
+  base.features.insert(base.features.end(), features.begin(), features.end());
+  return base;
+}
+
+Target with_caches(Target target, int64_t l1_kib, int64_t l2_kib) {
+  target.l1_bytes = l1_kib * kKiB;
+  target.l2_bytes = l2_kib * kKiB;
+  return target;
+}
+
+std::vector<Target> make_targets() {
+  const Target generic{.name = "generic", .description = "Plain C++ for any CPU", .llvm_tuning = "generic"};
+
+  const Target sse{.architecture = Architecture::X86, .max_lanes = 4, .min_lanes = 4};
+  const Target v2 =
+      extend(sse, "x86-64-v2", "x86-64 with SSE4.2", "x86-64-v2", {"ssse3", "sse4.1", "sse4.2"});
+  Target v3 = extend(v2, "x86-64-v3", "x86-64 with AVX2 and FMA", "x86-64-v3", {"avx", "avx2", "fma"});
+  v3.max_lanes = 8;
+  v3.fused_multiply_add = true;
+  v3.masked_access = true;
+  Target v4 = with_caches(extend(v3, "x86-64-v4", "x86-64 with AVX-512", "x86-64-v4",
+                                 {"avx512f", "avx512dq", "avx512bw", "avx512vl"}),
+                          32, 1024);
+  v4.max_lanes = 16;
+  v4.vector_registers = 32;
+
+  const Target neon{.name = "aarch64",
+                    .description = "Any 64-bit Arm CPU, with NEON",
+                    .architecture = Architecture::AArch64,
+                    .features = {"neon"},
+                    .llvm_tuning = "generic",
+                    .max_lanes = 4,
+                    .min_lanes = 4,
+                    .vector_registers = 32,
+                    .fused_multiply_add = true,
+                    .multiply_by_lane = true};
+
+  const auto vnni = [&](const char* name, const std::string& cpu) {
+    return extend(v4, name, cpu + ", with AVX-512 and VNNI", name, {"avx512vnni"});
+  };
+  const auto dot = [&](const char* name, const std::string& cpu) {
+    return extend(neon, name, cpu + ", with NEON and dot products", name, {"dotprod"});
+  };
+  return {generic,
+          v2,
+          v3,
+          v4,
+          with_caches(vnni("icelake-server", "Intel Ice Lake and later"), 48, 1280),
+          vnni("znver4", "AMD Zen 4 and later"),
+          neon,
+          extend(neon, "cortex-a53", "Arm Cortex-A53, with NEON", "cortex-a53"),
+          with_caches(dot("cortex-a55", "Arm Cortex-A55"), 32, 128),
+          with_caches(dot("cortex-a76", "Arm Cortex-A76"), 64, 512),
+          with_caches(dot("neoverse-v1", "Arm Neoverse V1"), 64, 1024)};
+}
+
+/// What this machine is.
+struct Host {
+  Architecture architecture = Architecture::Generic;
+  std::map<std::string, bool> features;
+  std::string likeliest_target;  ///< Decides between targets that have the same features.
+};
+
+Host detect_host() {
+#if defined(__x86_64__)
+#define ONNX2CPP_FEATURE(name) {name, __builtin_cpu_supports(name) != 0}
+  return {Architecture::X86,
+          {ONNX2CPP_FEATURE("ssse3"), ONNX2CPP_FEATURE("sse4.1"), ONNX2CPP_FEATURE("sse4.2"),
+           ONNX2CPP_FEATURE("avx"), ONNX2CPP_FEATURE("avx2"), ONNX2CPP_FEATURE("fma"),
+           ONNX2CPP_FEATURE("avx512f"), ONNX2CPP_FEATURE("avx512dq"), ONNX2CPP_FEATURE("avx512bw"),
+           ONNX2CPP_FEATURE("avx512vl"), ONNX2CPP_FEATURE("avx512vnni")},
+          __builtin_cpu_is("amd") ? "znver4" : "icelake-server"};
+#undef ONNX2CPP_FEATURE
+#elif defined(__aarch64__) && defined(__linux__)
+  return {Architecture::AArch64,
+          {{"neon", true}, {"dotprod", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0}},
+          "cortex-a76"};
+#elif defined(__aarch64__)
+  return {Architecture::AArch64, {{"neon", true}}, "aarch64"};
+#else
+  return {};
+#endif
+}
+
+const Host& host() {
+  static const Host kHost = detect_host();
+  return kHost;
+}
+
+Target native_target() {
+  const auto rank = [](const Target& target) {
+    return std::pair(runs_here(target) ? length(target.features) : -1,
+                     target.name == host().likeliest_target);
+  };
+  Target target = *std::ranges::max_element(all_targets(), {}, rank);
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  // The C library answers 0 where it does not know.
+  if (const int64_t bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
+  if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
+#endif
+  return target;
+}
+
+}  // namespace
+
+bool Target::has(std::string_view feature) const {
+  return std::ranges::find(features, feature) != features.end();
+}
+
+const std::vector<Target>& all_targets() {
+  static const std::vector<Target> kTargets = make_targets();
+  return kTargets;
+}
+
+Target find_target(std::string_view name) {
+  if (name == "native") return native_target();
+  std::vector<std::string> names;
+  for (const Target& target : all_targets()) {
+    if (target.name == name) return target;
+    names.push_back(target.name);
+  }
+  throw UsageError(fmt::format("unknown target {:?}: use native, {}", name, fmt::join(names, ", ")));
+}
+
+bool runs_here(const Target& target) {
+  if (target.architecture == Architecture::Generic) return true;
+  return target.architecture == host().architecture &&
+         std::ranges::all_of(target.features, [](const std::string& feature) {
+           const auto found = host().features.find(feature);
+           return found != host().features.end() && found->second;
+         });
+}
+
+}  // namespace onnx2cpp
