@@ -1,0 +1,6 @@
+"""Times generated code beside ONNX Runtime and OpenVINO. docs/benchmarking.md gives the method."""
+
+import os
+
+# ONNX Runtime reads this as it is imported, in this process and in those that it starts.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,39 @@
+"""Exports a torchvision classifier with seeded weights. It runs in a Python that has torch.
+
+Usage: python export_network.py NAME IMAGES.npy OUT.onnx
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import torch
+import torchvision
+
+
+def export(name: str, images: torch.Tensor, out: str) -> None:
+    torch.manual_seed(0)
+    network = torchvision.models.get_model(name, weights=None).eval()
+    # With the initial statistics the signal dies out, and any answer near zero would pass as right.
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
+            torch.nn.init.normal_(layer.bias, 0.5, 0.25)
+            layer.momentum = 1.0
+            layer.train()
+    with torch.no_grad():
+        network(images)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            network.eval(),
+            (images[:1],),
+            out,
+            input_names=["input"],
+            output_names=["logits"],
+            opset_version=17,
+            dynamo=False,
+        )
+
+
+if __name__ == "__main__":
+    export(sys.argv[1], torch.from_numpy(np.load(sys.argv[2])), sys.argv[3])
