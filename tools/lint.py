@@ -1,0 +1,88 @@
+"""Runs clang-format and clang-tidy on C and C++, and ruff and mypy on Python. Any finding fails."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CLANG_FORMAT = "clang-format-22"
+CLANG_TIDY = "clang-tidy-22"
+
+Command = list[str | Path]
+
+
+def project_files() -> list[Path]:
+    """Every file that git tracks, or would."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [ROOT / name for name in names.split("\0") if (ROOT / name).is_file()]
+
+
+def tidy_command(file: Path) -> Command:
+    command: Command = [CLANG_TIDY, "--quiet", file]
+    stub = ROOT / "runtime_stub"
+    if file.suffix == ".c":
+        return [*command, "--", "-std=gnu99", "-I", stub]
+    if file.is_relative_to(stub):
+        return [*command, "--", "-xc++", "-std=c++11", "-I", stub]
+    # The environment's GCC searches its own include folder unasked, so the database leaves that out.
+    return [*command, "-p", ROOT / "build", f"--extra-arg=-isystem{ROOT / '.env/build/include'}"]
+
+
+def commands(files: list[Path], tidy_headers: bool, fix: bool) -> list[Command]:
+    native = [file for file in files if file.suffix in (".c", ".cpp", ".h")]
+    python = [file for file in files if file.suffix == ".py"]
+    typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
+    tidy = [f for f in native if tidy_headers or f.suffix != ".h" or f.is_relative_to(ROOT / "runtime_stub")]
+
+    ruff: Command = [sys.executable, "-m", "ruff"]
+    batches: list[tuple[Command, list[Path]]] = [
+        ([CLANG_FORMAT, *(["-i"] if fix else ["--dry-run", "--Werror"])], native),
+        ([*ruff, "check", "--quiet", *(["--fix"] if fix else [])], python),
+        ([*ruff, "format", "--quiet", *([] if fix else ["--diff"])], python),
+    ]
+    if fix:
+        return [[*command, *batch] for command, batch in batches if batch]
+    batches.append(([sys.executable, "-m", "mypy", "--no-error-summary"], typed))
+    return [[*command, *batch] for command, batch in batches if batch] + list(map(tidy_command, tidy))
+
+
+def passes(command: Command) -> bool:
+    result = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode != 0:
+        print(result.stdout, end="", flush=True)
+    return result.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("./dev lint", description=__doc__)
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders (default: the whole project)")
+    parser.add_argument("--fix", action="store_true", help="only format, and apply ruff's fixes")
+    arguments = parser.parse_args()
+    for tool in (CLANG_FORMAT, CLANG_TIDY):
+        if not shutil.which(tool):
+            parser.error(f"{tool} is missing. On Debian and Ubuntu: apt-get install {tool}")
+
+    files = project_files()
+    if arguments.paths:
+        chosen = {path: [f for f in files if f.is_relative_to(path.resolve())] for path in arguments.paths}
+        for path in (path for path, found in chosen.items() if not found):
+            parser.error(f"{path} is not among the project's files")
+        files = sorted({file for found in chosen.values() for file in found})
+
+    # In a whole run, headers are checked through the sources that include them.
+    todo = commands(files, tidy_headers=bool(arguments.paths), fix=arguments.fix)
+    with ThreadPoolExecutor(1 if arguments.fix else len(os.sched_getaffinity(0))) as pool:
+        failed = list(pool.map(passes, todo)).count(False)
+    print(f"lint: {failed} of {len(todo)} checks failed" if failed else f"lint: {len(todo)} checks are clean")
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
