@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include <source_location>
 #include <string>
@@ -16,12 +16,10 @@ struct ShapeError : ModelError {
   using ModelError::ModelError;
 };
 
-std::string format_message(fmt::string_view format, fmt::format_args args);
-
 /// Throws `Exception` with a formatted message.
 template <typename Exception = ModelError, typename... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, const Args&... args) {
-  throw Exception(format_message(format, fmt::make_format_args(args...)));
+  throw Exception(fmt::vformat(format.get(), fmt::make_format_args(args...)));
 }
 
 /// Reports a bug in the compiler.

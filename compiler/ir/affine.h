@@ -55,11 +55,13 @@ using IndexMap = std::vector<Affine>;
 IndexMap identity_map(const Shape& shape);
 IndexMap compose(const IndexMap& outer, const IndexMap& inner);
 /// Leaves out the axes of `space` that have extent 1.
-IndexMap without_unit_axes(IndexMap map, const Shape& space);
+IndexMap without_unit_axes(const IndexMap& map, const Shape& space);
 bool uses_axis(const IndexMap& map, int axis);
 /// The position of an element in a dense tensor whose axes lie in `order`, outermost first.
 Affine dense_address(const Shape& shape, std::span<const int> order);
 Affine row_major_address(const Shape& shape);
+/// 0, 1, ... rank - 1.
+std::vector<int> natural_order(int rank);
 std::string to_string(const IndexMap& map);
 
 }  // namespace onnx2cpp::ir

@@ -1,6 +1,7 @@
 // The graph IR: whole tensors, computed by a few primitives. `evaluator.h` defines what they mean.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <string>
@@ -106,7 +107,7 @@ struct If {
 struct Loop {
   std::shared_ptr<const Graph> body;
   Dim trips;
-  Dim counter;
+  std::string counter;
   int carried = 0;
   bool operator==(const Loop&) const = default;
 };
@@ -161,10 +162,16 @@ Shape iteration_space(const Node& node);
 std::vector<std::vector<const Node*>> users_of(const Graph& graph);
 /// Looks through a View.
 inline const Node& viewed(const Node& node) { return node.is<View>() ? *node.operands[0] : node; }
+/// A loop's counter as a Dim.
+inline Dim counter_symbol(const std::string& name, const Dim& trips) {
+  return Dim::symbol(name, 0, std::max<int64_t>(trips.max() - 1, 0));
+}
 /// Whether the values are known at compile time: a Constant, a static Index or a static View of one.
 bool is_known(const Node& node);
 /// The value of a node whose elements are all the same known number.
 std::optional<Scalar> uniform_value(const Node& node);
+/// For a Merge: the position in its result of each position in its operand.
+IndexMap split_map(const Node& merge);
 /// The primitive with the symbols that `values` names replaced. Regions are left as they are.
 Primitive substitute(Primitive primitive, const std::map<std::string, Dim>& values);
 

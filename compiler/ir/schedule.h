@@ -15,15 +15,17 @@ struct Buffer {
   enum class Kind : uint8_t { Input, Output, Constant, Workspace };
   Kind kind = Kind::Workspace;
   Type type = Type::Float32;
-  Dim size;        ///< In elements.
-  Dim row_pitch;   ///< The stride of its outermost axis.
-  int port = 0;    ///< Which input or output it is.
-  Array values;    ///< Of a constant.
+  Dim size;       ///< In elements.
+  Dim row_pitch;  ///< The stride of its outermost axis.
+  int port = 0;   ///< Which input or output it is.
+  Array values;   ///< Of a constant.
   /// If not zero, the buffer holds only this many rows, and row r lies at r modulo that.
   int64_t ring_rows = 0;
   int64_t offset = 0;  ///< In the workspace, in bytes.
 
-  int64_t capacity_bytes() const { return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type); }
+  int64_t capacity_bytes() const {
+    return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type);
+  }
 };
 
 /// Where the positions of some space lie in memory.
@@ -79,7 +81,7 @@ struct Stage {
   std::vector<Expression> formula;
   std::vector<Guard> guards;
   Location output;
-  std::optional<RowRange> rows;  ///< Absent if it computes everything at once.
+  std::optional<RowRange> rows;                        ///< Absent if it computes everything at once.
   std::vector<std::shared_ptr<const Origin>> origins;  ///< The main one comes first.
   std::string description;                             ///< Its operands' and result's shapes.
 
@@ -111,7 +113,7 @@ struct IfStep {
 };
 
 struct LoopStep {
-  Dim counter;  ///< A symbol.
+  std::string counter;  ///< The name of a symbol.
   Dim trips;
   Steps body;
 };
