@@ -50,7 +50,7 @@ class Tools:
 
     def multiply_adds(self, model: corpus.Model) -> int:
         report = json.loads(output_of(self.onnx2cpp, "inspect", *self.model_options(model), "--json"))
-        return int(report["macs"])
+        return int(report["multiply_adds"])
 
     def generate(self, model: corpus.Model, emit: str, folder: Path) -> Cost:
         options = [*self.model_options(model), "--name=model", f"--emit={emit}"]
