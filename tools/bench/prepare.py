@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -41,19 +40,11 @@ class Tools:
     target: str
     cxx: list[str]
 
-    def model_options(self, model: corpus.Model) -> list[str]:
-        options = [str(model.path), f"--target={self.target}"]
+    def generate(self, model: corpus.Model, emit: str, folder: Path) -> Cost:
+        options = [str(model.path), "--name=model", f"--target={self.target}", f"--emit={emit}"]
         for name, shape in model.about["shapes"].items():
             if shape:
                 options.append(f"--shape={name}={'x'.join(map(str, shape))}")
-        return options
-
-    def multiply_adds(self, model: corpus.Model) -> int:
-        report = json.loads(output_of(self.onnx2cpp, "inspect", *self.model_options(model), "--json"))
-        return int(report["multiply_adds"])
-
-    def generate(self, model: corpus.Model, emit: str, folder: Path) -> Cost:
-        options = [*self.model_options(model), "--name=model", f"--emit={emit}"]
         try:
             return cost_of(self.onnx2cpp, *options, "-o", folder)
         except subprocess.CalledProcessError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -86,8 +87,7 @@ class Race:
         entry.generate = self.tools.generate(model, OURS[name], folder)
         if name == "cpp":
             entry.compile_seconds = self.tools.compile(folder)
-        if result.multiply_adds is None:
-            result.multiply_adds = self.tools.multiply_adds(model)
+        result.multiply_adds = json.loads((folder / "model.json").read_text())["multiply_adds"]
         worker.load(runners.Generated, self.tools.link(folder))
 
     def take_turns(self, workers: dict[str, Worker], result: Result) -> None:
