@@ -1,0 +1,77 @@
+#include "compiler/import/support.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "compiler/import/messages.h"
+#include "compiler/import/node_order.h"
+#include "compiler/import/operators.h"
+#include "compiler/import/schemas.h"
+
+namespace onnx2cpp::importer {
+namespace {
+
+class Survey {
+ public:
+  explicit Survey(const Document& document) : document_(&document) {}
+
+  void visit(const GraphDef& graph, const std::vector<std::string>& outputs, bool in_branch) {
+    for (const NodeDef* node : needed_nodes(graph, outputs)) {
+      for (const auto& [name, attribute] : node->attributes) {
+        if (attribute.graph)
+          visit(*attribute.graph, attribute.graph->outputs, in_branch || node->op_type == "If");
+      }
+      if (const FunctionDef* function = document_->function_of(*node)) {
+        if (visited_.insert(function).second) visit(function->body, function->body.outputs, in_branch);
+      } else if (find_operator(node->domain, node->op_type) == nullptr) {
+        const std::string prefix = node->domain == kOnnxDomain ? "" : node->domain + ".";
+        uses_[prefix + node->op_type].push_back(node);
+        unavoidable_ = unavoidable_ || !in_branch;
+      }
+    }
+  }
+
+  UnsupportedOperators result() const {
+    if (uses_.empty()) return {};
+    std::string message = uses_.size() == 1 ? "an operator is not supported:\n"
+                                            : fmt::format("{} operators are not supported:\n", uses_.size());
+    for (const auto& [name, nodes] : uses_) {
+      message += fmt::format("  {}, in node {}", printable(name), quote(nodes[0]->name));
+      message += nodes.size() > 1 ? fmt::format(" and {} more\n", nodes.size() - 1) : "\n";
+    }
+    message +=
+        "`onnx2cpp ops` lists the supported ones. Replace these, or cut the graph before them with --output";
+    return {message, unavoidable_};
+  }
+
+ private:
+  const Document* document_;
+  std::set<const FunctionDef*> visited_;
+  std::map<std::string, std::vector<const NodeDef*>> uses_;
+  bool unavoidable_ = false;
+};
+
+void check_opset(const Opsets& opsets) {
+  const auto found = opsets.find(kOnnxDomain);
+  const int newest = newest_opset(kOnnxDomain).value_or(0);
+  if (found != opsets.end() && found->second > newest) {
+    fail("the model uses opset {}, and the newest that is supported is {}; export it for opset {} or lower",
+         found->second, newest, newest);
+  }
+}
+
+}  // namespace
+
+void check_opsets(const Document& document) {
+  check_opset(document.opsets);
+  for (const auto& [key, function] : document.functions) check_opset(function.opsets);
+}
+
+UnsupportedOperators find_unsupported(const Document& document, const std::vector<std::string>& outputs) {
+  Survey survey(document);
+  survey.visit(document.graph, outputs, false);
+  return survey.result();
+}
+
+}  // namespace onnx2cpp::importer
