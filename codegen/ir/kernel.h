@@ -47,6 +47,7 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(ZipHigh)      /* (a, b): the same from the high halves */                                        \
   X(Evens)        /* (a, b): a0 a2 ... b0 b2 ... */                                                  \
   X(Odds)         /* (a, b): a1 a3 ... b1 b3 ... */                                                  \
+  X(Shuffle)      /* (a, b, an Int32 literal for each lane): those lanes, counted through both */    \
   X(Load)         /* (pointer, index) */                                                             \
   X(LoadFirst)    /* (pointer, index, count): touches only `count` lanes, and zeroes the others. */  \
                   /* 0 < count <= lanes; a literal unless the target has masked access */            \
@@ -96,6 +97,7 @@ bool has_effect(Op op);
 struct Spelling {
   std::string cpp;
   std::string llvm;
+  std::string feature;  ///< What the CPU needs for it, or empty if its architecture always has that.
 };
 
 /// The position of an instruction in its function.

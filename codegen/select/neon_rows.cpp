@@ -1,0 +1,140 @@
+// AArch64's NEON, which every such CPU has. A Bool vector is a uint32x4_t of all ones or all zeros.
+#include <fmt/format.h>
+
+#include "codegen/select/table.h"
+
+namespace onnx2cpp::kernel {
+namespace {
+
+using fmt::format;
+
+constexpr int kLanes = 4;
+
+std::string_view suffix(Type type) {
+  if (type == Type::Float32) return "f32";
+  return type == Type::Int32 ? "s32" : "u32";
+}
+
+/// Adds the row whose intrinsic is `name`, with the suffix of the rows' type.
+void add(const Rows& rows, Op op, std::string_view name, std::string_view operands, int variant = kGeneral) {
+  rows.add(op, variant, format("{}_{}({})", name, suffix(rows.type), operands));
+}
+
+void add_scalar(Table& table) {
+  const Rows real{table, Type::Float32};
+  // These go through a vector because the C functions may be calls into the math library.
+  for (const auto& [op, name] :
+       {std::pair(Op::Sqrt, "vsqrt"), {Op::Floor, "vrndm"}, {Op::Ceil, "vrndp"}, {Op::Round, "vrndn"}}) {
+    real.add(op, format("vget_lane_f32({}_f32(vdup_n_f32($0)), 0)", name));
+  }
+  Rows{table, Type::UInt32}.add(
+      Op::Cpuid, "onnx2cpp_arm_features()",
+      R"(%all = call i64 asm sideeffect "mrs ${0}, ID_AA64ISAR0_EL1", "=r"(); %high = lshr i64 %all, 32;)"
+      "trunc i64 %high to i32");
+}
+
+void add_number(const Rows& rows) {
+  const std::string_view lane = suffix(rows.type);
+  add(rows, Op::Add, "vaddq", "$0, $1");
+  add(rows, Op::Sub, "vsubq", "$0, $1");
+  add(rows, Op::Mul, "vmulq", "$0, $1");
+  add(rows, Op::Min, "vminq", "$0, $1");
+  add(rows, Op::Max, "vmaxq", "$0, $1");
+  add(rows, Op::Equal, "vceqq", "$0, $1");
+  add(rows, Op::Less, "vcltq", "$0, $1");
+  add(rows, Op::LessEqual, "vcleq", "$0, $1");
+  add(rows, Op::Select, "vbslq", "$0, $1, $2");
+  add(rows, Op::Splat, "vdupq_n", "$0");
+  add(rows, Op::SplatLane, "vdupq_laneq", "$0, $n");
+  add(rows, Op::Extract, "vgetq_lane", "$0, $n");
+  add(rows, Op::ZipLow, "vzip1q", "$0, $1");
+  add(rows, Op::ZipHigh, "vzip2q", "$0, $1");
+  add(rows, Op::Evens, "vuzp1q", "$0, $1");
+  add(rows, Op::Odds, "vuzp2q", "$0, $1");
+  add(rows, Op::Load, "vld1q", "$p");
+  add(rows, Op::Store, "vst1q", "$p, $2");
+  rows.add(Op::Load, kAsBytes, format("vreinterpretq_{}_u8(onnx2cpp_load_bytes($p))", lane));
+  rows.add(Op::Store, kAsBytes, format("onnx2cpp_store_bytes($p, vreinterpretq_u8_{}($2))", lane));
+  rows.add(
+      Op::Pack,
+      format("vsetq_lane_{0}($3, vsetq_lane_{0}($2, vsetq_lane_{0}($1, vdupq_n_{0}($0), 1), 2), 3)", lane));
+  for (const Type to : {Type::Float32, Type::Int32, Type::UInt32}) {
+    rows.convert(Op::Bitcast, to,
+                 to == rows.type ? "$0" : format("vreinterpretq_{}_{}($0)", suffix(to), lane));
+    if (is_float(to) == is_float(rows.type)) continue;
+    // FCVTZS and FCVTZU saturate as Cast does.
+    const std::string convert = format("vcvtq_{}_{}($0)", suffix(to), lane);
+    rows.convert(Op::Cast, to, convert);
+    if (!is_float(to)) rows.convert(Op::Truncate, to, convert);
+  }
+}
+
+void add_float(const Rows& rows) {
+  add(rows, Op::Neg, "vnegq", "$0");
+  add(rows, Op::Abs, "vabsq", "$0");
+  add(rows, Op::Sqrt, "vsqrtq", "$0");
+  add(rows, Op::Floor, "vrndmq", "$0");
+  add(rows, Op::Ceil, "vrndpq", "$0");
+  add(rows, Op::Round, "vrndnq", "$0");
+  add(rows, Op::Div, "vdivq", "$0, $1");
+  add(rows, Op::Fma, "vfmaq", "$2, $0, $1");
+  add(rows, Op::FmaLane, "vfmaq_laneq", "$2, $0, $1, $n");
+  for (int count = 1; count < kLanes; ++count) {
+    rows.add(Op::LoadFirst, count, format("onnx2cpp_load_first<{}>($p)", count));
+    rows.add(Op::StoreFirst, count, format("onnx2cpp_store_first<{}>($p, $2)", count));
+  }
+}
+
+void add_bitwise(const Rows& rows) {
+  add(rows, Op::And, "vandq", "$0, $1");
+  add(rows, Op::Or, "vorrq", "$0, $1");
+  add(rows, Op::Xor, "veorq", "$0, $1");
+}
+
+void add_shifts(const Rows& rows) {
+  const std::string count = rows.type == Type::Int32 ? "$1" : "vreinterpretq_s32_u32($1)";
+  add(rows, Op::ShiftLeft, "vshlq_n", "$0, #1", kByLiteral);
+  add(rows, Op::ShiftRight, "vshrq_n", "$0, #1", kByLiteral);
+  add(rows, Op::ShiftLeft, "vshlq", "$0, " + count, kInRange);
+  add(rows, Op::ShiftRight, "vshlq", format("$0, vnegq_s32({})", count), kInRange);
+}
+
+void add_dot(const Rows& rows) {
+  const std::string bytes = "%a = bitcast $1 to <16 x i8>; %b = bitcast $2 to <16 x i8>;";
+  const auto half = [](std::string_view name, int first) {
+    return format(
+        "%a.{0} = shufflevector <16 x i8> %a, <16 x i8> poison, <8 x i32> <{1}>;"
+        "%b.{0} = shufflevector <16 x i8> %b, <16 x i8> poison, <8 x i32> <{1}>;"
+        "%products.{0} = call <8 x i16> @llvm.aarch64.neon.smull(<8 x i8> %a.{0}, <8 x i8> %b.{0});"
+        "%{0} = call $R @llvm.aarch64.neon.saddlp(<8 x i16> %products.{0});",
+        name, comma_list(8, [&](int i) { return format("i32 {}", first + i); }));
+  };
+  const std::string operands = "($0, vreinterpretq_s8_s32($1), vreinterpretq_s8_s32($2))";
+  rows.add(Op::Dot, 1, "onnx2cpp_dot" + operands,
+           bytes + half("low", 0) + half("high", 8) +
+               "%both = call $R @llvm.aarch64.neon.addp($R %low, $R %high); add $0, %both");
+  rows.with("dotprod").add(Op::Dot, 1, "vdotq_s32" + operands,
+                           bytes + "call $R @llvm.aarch64.neon.sdot($0, <16 x i8> %a, <16 x i8> %b)");
+}
+
+}  // namespace
+
+void add_neon_rows(Table& table) {
+  add_scalar(table);
+  const Rows real{table, Type::Float32, kLanes};
+  add_number(real);
+  add_float(real);
+  for (const Type type : {Type::Int32, Type::UInt32}) {
+    add_number(real.of(type));
+    add_bitwise(real.of(type));
+    add_shifts(real.of(type));
+  }
+  add(real.of(Type::Int32), Op::Abs, "vabsq", "$0");
+  add_dot(real.of(Type::Int32));
+  const Rows mask = real.of(Type::Bool);
+  add_bitwise(mask);
+  add(mask, Op::Not, "vmvnq", "$0");
+  mask.add(Op::Bitcast, "$0");
+}
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,144 @@
+#include <fmt/format.h>
+
+#include "codegen/select/table.h"
+
+namespace onnx2cpp::kernel {
+namespace {
+
+using fmt::format;
+
+std::string shuffle(std::string_view sources, int lanes, const std::function<std::string(int)>& source) {
+  return format("shufflevector {}, <{} x i32> <{}>", sources, lanes,
+                comma_list(lanes, [&](int lane) { return "i32 " + source(lane); }));
+}
+
+std::string conversion(const RowKey& key) {
+  const auto sign = [](Type type) { return type == Type::Bool || is_unsigned(type) ? 'u' : 's'; };
+  if (key.op == Op::Bitcast) return "bitcast $0 to $R";
+  if (key.op == Op::Truncate) return format("fpto{}i $0 to $R", sign(key.result));
+  if (is_float(key.type) && is_float(key.result)) {
+    return key.result == Type::Float64 ? "fpext $0 to $R" : "fptrunc $0 to $R";
+  }
+  if (is_float(key.type)) return format("call $R @llvm.fpto{}i.sat($0)", sign(key.result));
+  if (is_float(key.result)) return format("{}itofp $0 to $R", sign(key.type));
+  // Going through a wider type suits every pair of widths, including Index, whose width is not known yet.
+  return format("%wide = {}ext $0 to i128; trunc i128 %wide to $R", sign(key.type) == 'u' ? 'z' : 's');
+}
+
+/// LoadFirst and StoreFirst, which have rows only for Float32.
+std::string partial_access(const RowKey& key) {
+  const int count = key.variant;
+  const bool loads = key.op == Op::LoadFirst;
+  if (count == kGeneral) {
+    const std::string mask = format(
+        "%count = zext ${0} to i128; %narrow = trunc i128 %count to i32;"
+        "%first = insertelement <{1} x i32> poison, i32 %narrow, i32 0;"
+        "%counts = shufflevector <{1} x i32> %first, <{1} x i32> poison, <{1} x i32> zeroinitializer;"
+        "%mask = icmp sgt <{1} x i32> %counts, <{2}>;",
+        loads ? 2 : 3, key.lanes, comma_list(key.lanes, [](int lane) { return format("i32 {}", lane); }));
+    return mask +
+           (loads ? format("call $R @llvm.masked.load(ptr align 1 %0, <{} x i1> %mask, $R zeroinitializer)",
+                           key.lanes)
+                  : format("call void @llvm.masked.store($2, ptr align 1 %0, <{} x i1> %mask)", key.lanes));
+  }
+  if (loads) {
+    return format("%part = load <{} x float>, $0, align 1; ", count) +
+           shuffle(format("<{0} x float> %part, <{0} x float> zeroinitializer", count), key.lanes,
+                   [&](int lane) { return std::to_string(std::min(lane, count)); });
+  }
+  return format("%part = {}; store <{} x float> %part, $0, align 1",
+                shuffle("$2, $2", count, [](int lane) { return std::to_string(lane); }), count);
+}
+
+std::string whole_access(const RowKey& key) {
+  if (key.variant == kAtomic) {
+    return key.op == Op::Load ? "load atomic $R, $0 monotonic, align 4"
+                              : "store atomic $2, $0 monotonic, align 4";
+  }
+  if (key.type == Type::Bool) {
+    return key.op == Op::Load ? "%byte = load i8, $0; icmp ne i8 %byte, 0"
+                              : "%byte = zext $2 to i8; store i8 %byte, $0";
+  }
+  const std::string access = key.op == Op::Load ? "load $R, $0" : "store $2, $0";
+  if (key.variant == kAsBytes) return access + ", align 1";
+  return key.lanes > 1 ? access + ", align 4" : access;
+}
+
+std::string pack(int lanes) {
+  std::string text = "%v0 = insertelement $R poison, $0, i32 0";
+  for (int lane = 1; lane < lanes; ++lane) {
+    const std::string result = lane + 1 < lanes ? format("%v{} = ", lane) : "";
+    text += format("; {0}insertelement $R %v{1}, ${2}, i32 {2}", result, lane - 1, lane);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string portable_llvm(const RowKey& key) {
+  const bool floating = is_float(key.type);
+  const char sign = is_unsigned(key.type) ? 'u' : 's';
+  const auto arithmetic = [&](std::string_view name) {
+    return format("{}{}{} $0, %1", floating ? "f" : "", name, key.type == Type::Index ? " nsw" : "");
+  };
+  const auto compare = [&](std::string_view order) {
+    return floating ? format("fcmp o{} $0, %1", order) : format("icmp {}{} $0, %1", sign, order);
+  };
+  const auto splat_lane = [&](std::string_view vector, std::string_view lane) {
+    return format("shufflevector {}, $R poison, <{} x i32> splat (i32 {})", vector, key.lanes, lane);
+  };
+  switch (key.op) {
+    case Op::Neg: return floating ? "fneg $0" : "sub $R zeroinitializer, %0";
+    case Op::Abs: return floating ? "call $R @llvm.fabs($0)" : "call $R @llvm.abs($0, i1 false)";
+    case Op::Not: return key.lanes == 1 ? "xor $0, -1" : "xor $0, splat (i1 true)";
+    case Op::Sqrt: return "call $R @llvm.sqrt($0)";
+    case Op::Floor: return "call $R @llvm.floor($0)";
+    case Op::Ceil: return "call $R @llvm.ceil($0)";
+    case Op::Round: return "call $R @llvm.roundeven($0)";
+    case Op::Cast:
+    case Op::Bitcast:
+    case Op::Truncate: return conversion(key);
+    case Op::Add: return arithmetic("add");
+    case Op::Sub: return arithmetic("sub");
+    case Op::Mul: return arithmetic("mul");
+    case Op::Div: return format("{}div $0, %1", floating ? 'f' : sign);
+    case Op::Rem: return format("{}rem $0, %1", sign);
+    case Op::Min:
+      return floating ? "call $R @llvm.minimum($0, $1)" : format("call $R @llvm.{}min($0, $1)", sign);
+    case Op::Max:
+      return floating ? "call $R @llvm.maximum($0, $1)" : format("call $R @llvm.{}max($0, $1)", sign);
+    case Op::PickMin: return "%first = fcmp olt $0, %1; select i1 %first, $0, $1";
+    case Op::PickMax: return "%first = fcmp ogt $0, %1; select i1 %first, $0, $1";
+    case Op::And: return "and $0, %1";
+    case Op::Or: return "or $0, %1";
+    case Op::Xor: return "xor $0, %1";
+    case Op::ShiftLeft: return "shl $0, %1";
+    case Op::ShiftRight: return sign == 'u' ? "lshr $0, %1" : "ashr $0, %1";
+    case Op::Equal: return floating ? "fcmp oeq $0, %1" : "icmp eq $0, %1";
+    case Op::Less: return compare("lt");
+    case Op::LessEqual: return compare("le");
+    case Op::Select: return "select $0, $1, $2";
+    case Op::Fma: return "call $R @llvm.fmuladd($0, $1, $2)";
+    case Op::FmaLane:
+      return "%lane = " + splat_lane("$1", "$n") + "; call $R @llvm.fmuladd($0, $R %lane, $2)";
+    case Op::Splat: return "%first = insertelement $R poison, $0, i32 0; " + splat_lane("$R %first", "0");
+    case Op::SplatLane: return splat_lane("$0", "$n");
+    case Op::Pack: return pack(key.lanes);
+    case Op::Extract: return "extractelement $0, i32 $n";
+    case Op::ZipLow:
+    case Op::ZipHigh:
+    case Op::Evens:
+    case Op::Odds:
+      return shuffle("$0, $1", key.lanes,
+                     [&](int lane) { return std::to_string(source_lane(key.op, key.lanes, lane)); });
+    case Op::Shuffle: return shuffle("$0, $1", key.lanes, [](int lane) { return format("#{}", lane + 2); });
+    case Op::Load:
+    case Op::Store: return whole_access(key);
+    case Op::LoadFirst:
+    case Op::StoreFirst: return partial_access(key);
+    case Op::Prefetch: return "call void @llvm.prefetch($0, i32 0, i32 2, i32 1)";
+    default: bug(format("LLVM has no portable {}", name_of(key.op)));
+  }
+}
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,264 @@
+// Macros and small helpers for the code that onnx2cpp generates. Only a model's NAME.cpp includes this.
+// It defines ONNX2CPP_USE_X86 or ONNX2CPP_USE_NEON first if it needs those intrinsics.
+#ifndef ONNX2CPP_KERNEL_VERSION
+#define ONNX2CPP_KERNEL_VERSION 1
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The generated math relies on infinities, NaN and the order of additions, and gains nothing from
+// -ffast-math.
+#if defined(__clang__)
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#pragma float_control(precise, on)
+#endif
+#elif defined(__GNUC__)
+#if defined(__ASSOCIATIVE_MATH__) || __FINITE_MATH_ONLY__
+#pragma GCC optimize("no-unsafe-math-optimizations", "no-associative-math", "no-finite-math-only")
+#endif
+#elif defined(_MSC_VER)
+#pragma float_control(precise, on)
+#endif
+
+// A kernel is never inlined, nor analysed together with its caller. That keeps its restrict pointers in
+// force, and lets consecutive kernels use the same bytes of the workspace as different types.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8
+#define ONNX2CPP_KERNEL __attribute__((noipa))
+#elif defined(__GNUC__) || defined(__clang__)
+#define ONNX2CPP_KERNEL __attribute__((noinline))
+#elif defined(_MSC_VER)
+#define ONNX2CPP_KERNEL __declspec(noinline)
+#else
+#define ONNX2CPP_KERNEL
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
+#define ONNX2CPP_TARGET(features) __attribute__((target(features)))
+#define ONNX2CPP_MATH(function) __builtin_##function
+#define ONNX2CPP_COPY __builtin_memcpy
+#define ONNX2CPP_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#define ONNX2CPP_INFINITY __builtin_huge_valf()
+#define ONNX2CPP_NAN __builtin_nanf("")
+#else
+#include <math.h>
+#include <string.h>
+#define ONNX2CPP_TARGET(features)
+#define ONNX2CPP_MATH(function) ::function
+#define ONNX2CPP_COPY memcpy
+#define ONNX2CPP_PREFETCH(address) static_cast<void>(address)
+#define ONNX2CPP_INFINITY INFINITY
+#define ONNX2CPP_NAN NAN
+#endif
+
+// A model may well compare a number with itself or with the least of its type. GCC 12 also reports its own
+// AVX-512 intrinsics as reading uninitialised values.
+#if defined(__clang__)
+#define ONNX2CPP_BEGIN_CODE                                                                       \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wtautological-compare\"") \
+      _Pragma("clang diagnostic ignored \"-Wself-assign\"")
+#define ONNX2CPP_END_CODE _Pragma("clang diagnostic pop")
+#elif defined(__GNUC__)
+#define ONNX2CPP_BEGIN_CODE                                                                   \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wtautological-compare\"") \
+      _Pragma("GCC diagnostic ignored \"-Wtype-limits\"")                                     \
+          _Pragma("GCC diagnostic ignored \"-Wbool-compare\"")                                \
+              _Pragma("GCC diagnostic ignored \"-Wuninitialized\"")                           \
+                  _Pragma("GCC diagnostic ignored \"-Wmaybe-uninitialized\"")
+#define ONNX2CPP_END_CODE _Pragma("GCC diagnostic pop")
+#else
+#define ONNX2CPP_BEGIN_CODE
+#define ONNX2CPP_END_CODE
+#endif
+
+/// Reads memory of any type and alignment.
+template <typename T>
+static inline T onnx2cpp_load(const void* address) {
+  T value;
+  ONNX2CPP_COPY(&value, address, sizeof value);
+  return value;
+}
+
+template <typename T>
+static inline void onnx2cpp_store(void* address, T value) {
+  ONNX2CPP_COPY(address, &value, sizeof value);
+}
+
+template <typename To, typename From>
+static inline To onnx2cpp_bitcast(From value) {
+  return onnx2cpp_load<To>(&value);
+}
+
+/// The tensor that starts `bytes` after `base`.
+template <typename T>
+static inline T* onnx2cpp_at(const void* base, ptrdiff_t bytes) {
+  return static_cast<T*>(static_cast<void*>(static_cast<char*>(const_cast<void*>(base)) + bytes));
+}
+
+/// One of an array or struct of pointers.
+template <typename T>
+static inline T* onnx2cpp_pointer(const void* pointers, size_t position) {
+  return static_cast<T*>(onnx2cpp_load<void*>(static_cast<const char*>(pointers) + position * sizeof(void*)));
+}
+
+static inline void onnx2cpp_call_hook(const void* hook, const void* user, int32_t argument) {
+  onnx2cpp_bitcast<void (*)(void*, int32_t)>(hook)(const_cast<void*>(user), argument);
+}
+
+/// Both give `b` if either is NaN.
+template <typename T>
+static inline T onnx2cpp_min(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <typename T>
+static inline T onnx2cpp_max(T a, T b) {
+  return a > b ? a : b;
+}
+
+/// Threads may race to set a flag, always to the same value.
+template <typename T>
+static inline T onnx2cpp_load_flag(const T* flag) {
+#if defined(__GNUC__) || defined(__clang__)
+  return __atomic_load_n(flag, __ATOMIC_RELAXED);
+#else
+  return *static_cast<const volatile T*>(flag);
+#endif
+}
+
+template <typename T>
+static inline void onnx2cpp_store_flag(T* flag, T value) {
+#if defined(__GNUC__) || defined(__clang__)
+  __atomic_store_n(flag, value, __ATOMIC_RELAXED);
+#else
+  *static_cast<volatile T*>(flag) = value;
+#endif
+}
+
+#endif  // ONNX2CPP_KERNEL_VERSION
+
+#if defined(ONNX2CPP_USE_X86) && !defined(ONNX2CPP_HAS_X86)
+#define ONNX2CPP_HAS_X86
+#if !defined(__x86_64__) && !defined(_M_X64)
+#error "This model was generated for x86-64. Generate it again with the --target that you compile for."
+#endif
+
+ONNX2CPP_BEGIN_CODE
+#include <immintrin.h>
+ONNX2CPP_END_CODE
+
+#if defined(__GNUC__) || defined(__clang__)
+static inline uint32_t onnx2cpp_cpuid(uint32_t leaf, uint32_t subleaf, int which) {
+  uint32_t registers[4];
+  __asm__ volatile("cpuid"
+                   : "=a"(registers[0]), "=b"(registers[1]), "=c"(registers[2]), "=d"(registers[3])
+                   : "0"(leaf), "2"(subleaf));
+  return registers[which];
+}
+
+static inline uint32_t onnx2cpp_xgetbv() {
+  uint32_t low;
+  __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+  return low;
+}
+#else
+#include <intrin.h>
+static inline uint32_t onnx2cpp_cpuid(uint32_t leaf, uint32_t subleaf, int which) {
+  int registers[4];
+  __cpuidex(registers, int(leaf), int(subleaf));
+  return uint32_t(registers[which]);
+}
+
+static inline uint32_t onnx2cpp_xgetbv() { return uint32_t(_xgetbv(0)); }
+#endif
+
+template <int Lane>
+static inline float onnx2cpp_lane(__m128 vector) {
+  return _mm_cvtss_f32(Lane == 0 ? vector : _mm_shuffle_ps(vector, vector, Lane));
+}
+
+/// Reads `Count` lanes, and zeroes the others.
+template <int Count>
+static inline __m128 onnx2cpp_load_first(const float* address) {
+  if (Count == 4) return _mm_loadu_ps(address);
+  if (Count == 1) return _mm_set_ss(onnx2cpp_load<float>(address));
+  const __m128 pair = _mm_castpd_ps(_mm_set_sd(onnx2cpp_load<double>(address)));
+  return Count == 2 ? pair : _mm_movelh_ps(pair, _mm_set_ss(onnx2cpp_load<float>(address + 2)));
+}
+
+template <int Count>
+static inline void onnx2cpp_store_first(float* address, __m128 vector) {
+  if (Count == 4) return _mm_storeu_ps(address, vector);
+  if (Count >= 2) onnx2cpp_store(address, _mm_cvtsd_f64(_mm_castps_pd(vector)));
+  if (Count != 2) onnx2cpp_store(address + (Count - 1), onnx2cpp_lane<Count - 1>(vector));
+}
+
+/// Adds to each 32-bit lane of `sum` the products of its four bytes in `a` and `b`. Those of `b` are signed,
+/// and `extend` is `srai` if those of `a` are too, or `srli`.
+#define ONNX2CPP_DOT(mm, extend, sum, a, b)                                                           \
+  mm##_add_epi32(sum, mm##_add_epi32(mm##_madd_epi16(mm##_##extend##_epi16(mm##_slli_epi16(a, 8), 8), \
+                                                     mm##_srai_epi16(mm##_slli_epi16(b, 8), 8)),      \
+                                     mm##_madd_epi16(mm##_##extend##_epi16(a, 8), mm##_srai_epi16(b, 8))))
+
+/// Lanes 0 to 7 are those of `a`, and 8 to 15 those of `b`.
+#define ONNX2CPP_SHUFFLE8(a, b, i0, i1, i2, i3, i4, i5, i6, i7)                                             \
+  _mm256_blend_ps(_mm256_permutevar8x32_ps(a, _mm256_setr_epi32(i0, i1, i2, i3, i4, i5, i6, i7)),           \
+                  _mm256_permutevar8x32_ps(b, _mm256_setr_epi32(i0, i1, i2, i3, i4, i5, i6, i7)),           \
+                  i0 / 8 + i1 / 8 * 2 + i2 / 8 * 4 + i3 / 8 * 8 + i4 / 8 * 16 + i5 / 8 * 32 + i6 / 8 * 64 + \
+                      i7 / 8 * 128)
+
+#endif  // ONNX2CPP_USE_X86
+
+#if defined(ONNX2CPP_USE_NEON) && !defined(ONNX2CPP_HAS_NEON)
+#define ONNX2CPP_HAS_NEON
+#if !defined(__aarch64__) && !defined(_M_ARM64)
+#error "This model was generated for AArch64. Generate it again with the --target that you compile for."
+#endif
+
+#include <arm_neon.h>
+
+// Where -mcpu already gives dot products, the attribute would only stop helpers from being inlined.
+#if defined(__ARM_FEATURE_DOTPROD)
+#define ONNX2CPP_DOT_PRODUCTS
+#else
+#define ONNX2CPP_DOT_PRODUCTS ONNX2CPP_TARGET("arch=armv8.2-a+dotprod")
+#endif
+
+/// The upper half of ID_AA64ISAR0_EL1, which Linux lets programs read. Elsewhere every feature is assumed.
+static inline uint32_t onnx2cpp_arm_features() {
+  uint64_t features = UINT64_MAX;
+#if defined(__linux__)
+  __asm__ volatile("mrs %0, ID_AA64ISAR0_EL1" : "=r"(features));
+#endif
+  return uint32_t(features >> 32);
+}
+
+static inline uint8x16_t onnx2cpp_load_bytes(const void* address) {
+  return vld1q_u8(static_cast<const uint8_t*>(address));
+}
+
+static inline void onnx2cpp_store_bytes(void* address, uint8x16_t bytes) {
+  vst1q_u8(static_cast<uint8_t*>(address), bytes);
+}
+
+/// Reads `Count` lanes, fewer than four, and zeroes the others.
+template <int Count>
+static inline float32x4_t onnx2cpp_load_first(const float* address) {
+  if (Count == 1) return vsetq_lane_f32(onnx2cpp_load<float>(address), vdupq_n_f32(0), 0);
+  const float32x4_t pair =
+      vcombine_f32(vreinterpret_f32_u8(vld1_u8(reinterpret_cast<const uint8_t*>(address))), vdup_n_f32(0));
+  return Count == 2 ? pair : vsetq_lane_f32(onnx2cpp_load<float>(address + 2), pair, 2);
+}
+
+template <int Count>
+static inline void onnx2cpp_store_first(float* address, float32x4_t vector) {
+  if (Count >= 2) vst1_u8(reinterpret_cast<uint8_t*>(address), vreinterpret_u8_f32(vget_low_f32(vector)));
+  if (Count != 2) onnx2cpp_store(address + (Count - 1), vgetq_lane_f32(vector, Count - 1));
+}
+
+/// SDOT, for CPUs that lack it.
+static inline int32x4_t onnx2cpp_dot(int32x4_t sum, int8x16_t a, int8x16_t b) {
+  const int32x4_t low = vpaddlq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)));
+  return vaddq_s32(sum, vpaddq_s32(low, vpaddlq_s16(vmull_high_s8(a, b))));
+}
+
+#endif  // ONNX2CPP_USE_NEON
