@@ -222,7 +222,10 @@ class GraphLowerer {
     call.function_body = [&] {
       return without_sources(call_function(standard_function(call), call, {.origin = origin}));
     };
-    call.note = [&](const std::string& text) { notes_->push_back(describe(node) + ": " + text); };
+    call.note = [&](const std::string& text) {
+      const std::string note = describe(node) + ": " + text;
+      if (std::ranges::count(*notes_, note) == 0) notes_->push_back(note);
+    };
 
     const Results results = find_operator(node.domain, node.op_type)->lower(call);
     Bindings bindings(results.values.size());

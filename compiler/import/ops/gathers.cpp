@@ -35,9 +35,8 @@ Value gather_as_view(Value data, Value indices, int axis) {
   if (!positions || positions->empty() || !is_integer(indices.type())) return {};
   const Dim extent = data.dim(axis);
   for (Dim& position : *positions) {
-    if (position.min() < -extent.max() || position.max() >= extent.max()) {
-      if (position.is_constant()) return {};  // The general path reports it.
-    }
+    // The general path reports an index that is out of range.
+    if (position.max() < -extent.max() || position.min() >= extent.max()) return {};
     position = from_end(position, extent);
   }
   const Dim step = positions->size() > 1 ? (*positions)[1] - (*positions)[0] : Dim(1);

@@ -157,7 +157,7 @@ Values recurrent(const Call& call, const Cell& cell) {
   const Dim width = hidden * cell.gate_count;
   const Shape state =
       call.flag("layout") ? Shape{x.dim(1), directions, hidden} : Shape{directions, x.dim(1), hidden};
-  call.input(W);
+  require_rank(call.input(W), 3, "W");
   require_shape(call, W, {directions, width, x.dim(2)}, "W");
   require_shape(call, R, {directions, width, hidden}, "R");
   require_shape(call, B, {directions, width * 2}, "B");

@@ -3,8 +3,8 @@
 // Runtime's order, since rounding decides which neighbour is nearest.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "compiler/import/ops/fractions.h"
 #include "compiler/import/ops/interpolation.h"
 
 namespace onnx2cpp::importer {
@@ -38,14 +38,7 @@ bool has_elements(const Call& call, int position) {
 Dim scaled_extent(const Dim& input, float scale) {
   if (!(scale > 0) || !std::isfinite(scale)) fail("a scale is {}, but must be positive", scale);
   if (scale == 1) return input;
-  // A small fraction over a power of two multiplies exactly in float32, as it does in whole numbers.
-  constexpr int64_t kDenominator = 256;
-  const double numerator = static_cast<double>(scale) * kDenominator;
-  if (!input.is_constant() && numerator == std::floor(numerator) && numerator < 0x1p31) {
-    const auto whole = static_cast<int64_t>(numerator);
-    const int64_t common = std::gcd(whole, kDenominator);
-    return floor_div(input * (whole / common), kDenominator / common);
-  }
+  if (const std::optional<Dim> exact = floor_of_product(input, scale)) return *exact;
   const auto extent = static_cast<float>(fixed(input, "an extent that is scaled by a fraction"));
   return Scalar::from_double(Type::Int64, scale * extent).as_int();
 }
@@ -130,6 +123,14 @@ bool is_unchanged(const ResizeAxis& axis) {
   return axis.scale == 1.0F && axis.output == axis.input && is(axis.crop_start, 0) && is(axis.crop_end, 1);
 }
 
+/// Whether the output's extent may be less than the input's times the scale.
+bool may_be_rounded(const ResizeAxis& axis) {
+  if (!axis.scale_given) return false;
+  if (axis.input.is_constant())
+    return *axis.scale * static_cast<float>(axis.input.value()) != static_cast<float>(axis.output.value());
+  return floor_of_product(-axis.input, *axis.scale) != -axis.output;
+}
+
 /// Where in the input each element of the output lies.
 Value source_coordinates(const Call& call, const ResizeAxis& axis) {
   const std::string_view mode = coordinate_mode(call);
@@ -145,12 +146,9 @@ Value source_coordinates(const Call& call, const ResizeAxis& axis) {
     return input / 2 * (1 - output / (scale * input)) + (x + 0.5) / scale - 0.5;
   // ONNX aligns the corners with the output's length before it is rounded down.
   const Value length = axis.scale_given ? scale * input : output;
-  const auto excess = known_array(length - output);
-  if (excess ? excess->at(0).as_double() != 0
-             : axis.scale != std::floor(axis.scale.value_or(0)) && axis.scale_given) {
+  if (may_be_rounded(axis)) {
     call.note(
-        "corners are aligned with a length that is not whole, as ONNX defines; ONNX Runtime rounds it down "
-        "first");
+        "corners are aligned with a length that is not whole, as ONNX defines; ONNX Runtime rounds it down");
   }
   if (mode == "align_corners") return select(length > 1, x * (input - 1) / (length - 1), 0);
   const Value start = axis.crop_start;
@@ -264,7 +262,8 @@ Value resize(const Call& call) {
 }
 
 constexpr std::string_view kLimits =
-    "an extent that is left to run time needs sizes, or a scale that is a multiple of 1/256";
+    "an extent that is left to run time needs a scale that is a multiple of 1/256, or sizes without "
+    "antialias or an aspect ratio to keep";
 
 }  // namespace
 

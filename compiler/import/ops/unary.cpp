@@ -1,13 +1,20 @@
 // Elementwise functions of one tensor, and changes of type.
 #include <numbers>
 
-#include "compiler/import/ops/common.h"
+#include "compiler/import/ops/fractions.h"
 
 namespace onnx2cpp::importer {
 namespace {
 
 Lowering primitive(Op op) {
   return [op](const Call& call) { return ir::apply(op, {call.input(0)}); };
+}
+
+Lowering rounding(Op op) {
+  return [op](const Call& call) {
+    const Value extents = rounded_extents(op, call.input(0));
+    return extents ? extents : ir::apply(op, {call.input(0)});
+  };
 }
 
 Lowering unary(Value (*function)(Value)) {
@@ -45,7 +52,9 @@ Value is_inf(const Call& call) {
 }
 
 TypedValue cast_to(const Call& call, ElementType type) {
-  return call.typed_input(0).type == type ? call.typed_input(0) : convert(call.input(0), type);
+  if (call.typed_input(0).type == type) return call.typed_input(0);
+  const Value extents = is_integer(compute_type(type)) ? rounded_extents(Op::Cast, call.input(0)) : Value();
+  return convert(extents ? extents : call.input(0), type);
 }
 
 TypedValue cast_operator(const Call& call) {
@@ -80,12 +89,12 @@ Operators unary_operators() {
       {"BitwiseNot", primitive(Op::Not)},
       {"Cast", cast_operator, kCastLimits},
       {"CastLike", [](const Call& call) { return cast_to(call, call.typed_input(1).type); }, kCastLimits},
-      {"Ceil", primitive(Op::Ceil)},
+      {"Ceil", rounding(Op::Ceil)},
       {"Cos", primitive(Op::Cos)},
       {"Cosh", unary([](Value x) { return (exp(x) + exp(-x)) * 0.5; })},
       {"Erf", unary(erf)},
       {"Exp", primitive(Op::Exp)},
-      {"Floor", primitive(Op::Floor)},
+      {"Floor", rounding(Op::Floor)},
       {"IsInf", is_inf},
       {"IsNaN", unary(is_nan)},
       {"Log", primitive(Op::Log)},
