@@ -8,3 +8,6 @@ function(onnx2cpp_unit_tests folder)
   target_link_libraries(test_${folder} PRIVATE Catch2::Catch2WithMain ${ARGN})
   add_test(NAME unit.${folder} COMMAND test_${folder})
 endfunction()
+
+find_package(ONNX REQUIRED CONFIG)
+onnx2cpp_unit_tests(import onnx2cpp_import ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
