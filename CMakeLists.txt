@@ -24,6 +24,9 @@ add_subdirectory(codegen/select)
 add_subdirectory(codegen/cpp)
 add_subdirectory(codegen/llvm)
 
+add_subdirectory(driver)
+add_subdirectory(tools/onnx2cpp)
+
 if(ONNX2CPP_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -15,6 +15,8 @@ struct Extent {
   int64_t min = 1;
   int64_t max = 1;
   int64_t step = 1;
+
+  bool operator==(const Extent&) const = default;
 };
 
 /// The options that decide which function of its inputs a model is, and so its signature.

@@ -1,0 +1,44 @@
+#include "compiler/import/outline.h"
+
+#include <set>
+
+#include "compiler/import/messages.h"
+#include "compiler/import/node_order.h"
+
+namespace onnx2cpp {
+namespace {
+
+importer::GraphDef read_graph(const std::filesystem::path& file) {
+  importer::GraphDef graph;
+  importer::with_place(file.string(), [&] { graph = importer::read_document(file).graph; });
+  return graph;
+}
+
+}  // namespace
+
+std::vector<importer::InputDef> declared_inputs(const std::filesystem::path& file) {
+  importer::GraphDef graph = read_graph(file);
+  std::erase_if(graph.inputs,
+                [&](const importer::InputDef& input) { return graph.initializers.contains(input.name); });
+  return std::move(graph.inputs);
+}
+
+std::vector<std::string> computed_tensors(const std::filesystem::path& file,
+                                          const std::vector<std::string>& outputs) {
+  const importer::GraphDef graph = read_graph(file);
+  const std::vector<const importer::NodeDef*> nodes = importer::needed_nodes(graph, outputs);
+  std::set<std::string> used(outputs.begin(), outputs.end());
+  for (const importer::NodeDef* node : nodes) {
+    used.insert(node->inputs.begin(), node->inputs.end());
+    used.insert(node->captures.begin(), node->captures.end());
+  }
+  std::vector<std::string> tensors;
+  for (const importer::NodeDef* node : nodes) {
+    for (const std::string& name : node->outputs) {
+      if (node->op_type != "Constant" && !name.empty() && used.contains(name)) tensors.push_back(name);
+    }
+  }
+  return tensors;
+}
+
+}  // namespace onnx2cpp

@@ -1,0 +1,17 @@
+find_package(nlohmann_json 3 REQUIRED)
+
+onnx2cpp_component(library PRIVATE
+  onnx2cpp_import onnx2cpp_passes onnx2cpp_kernels onnx2cpp_select onnx2cpp_cpp onnx2cpp_llvm
+  nlohmann_json::nlohmann_json)
+set_source_files_properties(catalog.cpp PROPERTIES COMPILE_DEFINITIONS ONNX2CPP_VERSION="${PROJECT_VERSION}")
+
+# The runtime stub is compiled in, so that the command needs no file beside it.
+file(GLOB stub_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime_stub/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stub_headers})
+foreach(header IN LISTS stub_headers)
+  cmake_path(GET header FILENAME name)
+  file(READ ${header} text)
+  string(APPEND stub_entries "      {\"${name}\", R\"stub(${text})stub\"},\n")
+endforeach()
+configure_file(runtime_stub.cpp.in runtime_stub.cpp @ONLY)
+target_sources(onnx2cpp_library PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/runtime_stub.cpp)

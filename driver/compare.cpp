@@ -1,0 +1,87 @@
+#include "driver/compare.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "compiler/ir/array.h"
+#include "driver/tensors.h"
+
+namespace onnx2cpp::driver {
+namespace {
+
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+Tolerance tolerance_for(ElementType type, const std::vector<double>& expected, const VerifyOptions& options) {
+  double relative = 1e-3;
+  double share_of_largest = 1e-5;
+  // One rounding of a 16-bit float would use up the usual tolerance, so these count its steps.
+  if (type == ElementType::Float16 || type == ElementType::BFloat16) {
+    const double epsilon = type == ElementType::Float16 ? 0x1p-10 : 0x1p-7;
+    relative = 4 * epsilon;
+    share_of_largest = epsilon;
+  }
+  double largest = 0;
+  for (const double value : expected) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  return {options.rtol.value_or(relative), options.atol.value_or(share_of_largest * largest + 1e-7)};
+}
+
+bool is_close(double actual, double expected, Tolerance tolerance) {
+  if (std::isnan(expected)) return std::isnan(actual);
+  if (std::isinf(expected)) return actual == expected;
+  return std::abs(actual - expected) <= tolerance.relative * std::abs(expected) + tolerance.absolute;
+}
+
+std::vector<int64_t> coordinates_of(int64_t position, std::vector<int64_t> shape) {
+  for (int axis = length(shape) - 1; axis >= 0; --axis) {
+    const int64_t extent = shape[axis];
+    shape[axis] = position % extent;
+    position /= extent;
+  }
+  return shape;
+}
+
+}  // namespace
+
+Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected,
+                   const VerifyOptions& options) {
+  Comparison result{name};
+  if (actual.type != expected.type || actual.shape != expected.shape) {
+    result.mismatch = fmt::format("it is {}, expected {}", type_and_shape(actual), type_and_shape(expected));
+    return result;
+  }
+  const std::vector<double> ours = to_doubles(actual);
+  const std::vector<double> theirs = to_doubles(expected);
+  const Tolerance tolerance = tolerance_for(expected.type, theirs, options);
+  const bool floats = is_float(expected.type);
+  const int width = bits_of(expected.type) / 8;
+
+  int64_t wrong = 0;
+  int64_t first = 0;
+  for (int64_t i = 0; i < std::ssize(ours); ++i) {
+    result.largest_error = std::fmax(result.largest_error, std::abs(ours[i] - theirs[i]));
+    const bool right = floats ? is_close(ours[i], theirs[i], tolerance)
+                              : std::memcmp(&actual.bytes[i * width], &expected.bytes[i * width], width) == 0;
+    if (!right && wrong++ == 0) first = i;
+  }
+  if (wrong == 0) return result;
+
+  const auto print = [&](const Tensor& tensor, const std::vector<double>& values) {
+    return floats ? fmt::format("{:.9g}", values[first]) : ir::to_array(tensor).at(first).str();
+  };
+  result.mismatch =
+      fmt::format("{} of {} values differ, by up to {:.3g}. The first, at {}, is {}, expected {}", wrong,
+                  ours.size(), result.largest_error, coordinates_of(first, expected.shape),
+                  print(actual, ours), print(expected, theirs));
+  return result;
+}
+
+}  // namespace onnx2cpp::driver

@@ -1,0 +1,59 @@
+#include "driver/compile.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "codegen/kernels/program.h"
+#include "codegen/select/select.h"
+#include "compiler/import/import.h"
+#include "compiler/passes/pipeline.h"
+#include "driver/describe.h"
+#include "driver/inputs.h"
+#include "driver/names.h"
+#include "onnx2cpp/catalog.h"
+
+namespace onnx2cpp::driver {
+namespace {
+
+void check_options(const Options& options) {
+  if (options.tile_rows < 0) fail<UsageError>("--tile-rows must not be negative");
+  const std::vector<std::string> stages = stage_names();
+  for (const std::string& stage : options.dump_after) {
+    if (std::ranges::count(stages, stage) == 0) {
+      fail<UsageError>("--dump-after: there is no stage {:?}. The stages are {}", stage,
+                       fmt::join(stages, ", "));
+    }
+  }
+}
+
+}  // namespace
+
+Compilation compile(const std::filesystem::path& file, const Options& options) {
+  check_options(options);
+  const std::string name = model_name(options.name, file);
+  const Target target = find_target(options.target);
+  const auto observe = [&](std::string_view stage, const std::function<std::string()>& print) {
+    if (options.dump && options.dump_after.contains(std::string(stage))) options.dump(stage, print());
+  };
+
+  ir::Model model = import_model(file, with_converted_constants(file, options.model));
+  observe("import", [&] { return to_string(model.graph); });
+
+  const ir::Schedule schedule = passes::schedule_graph(model.graph, target, {options.tile_rows, observe});
+
+  kernel::Program program =
+      kernel::generate_program(schedule, model.signature, target, {name, options.profile});
+  observe("kernels", [&] { return to_string(program.module); });
+
+  program.module = kernel::select_instructions(std::move(program.module), target);
+  observe("select", [&] { return to_string(program.module); });
+
+  Report report = describe(model, schedule, program);
+  report.target = target.name;
+  report.profile = options.profile;
+  return {target, std::move(model), std::move(program.module), std::move(report)};
+}
+
+}  // namespace onnx2cpp::driver

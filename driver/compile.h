@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+
+#include "codegen/ir/kernel.h"
+#include "compiler/ir/model.h"
+#include "compiler/target/target.h"
+#include "onnx2cpp/options.h"
+#include "onnx2cpp/report.h"
+
+namespace onnx2cpp::driver {
+
+/// A model that is ready for any back end.
+struct Compilation {
+  Target target;
+  ir::Model model;  ///< As imported, before any pass.
+  kernel::Module module;
+  Report report;
+};
+
+/// Runs the stages that all back ends share.
+Compilation compile(const std::filesystem::path& file, const Options& options);
+
+}  // namespace onnx2cpp::driver

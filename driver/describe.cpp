@@ -1,0 +1,70 @@
+#include "driver/describe.h"
+
+#include <algorithm>
+#include <set>
+
+#include "driver/names.h"
+
+namespace onnx2cpp::driver {
+namespace {
+
+TensorInfo describe_port(const ir::Port& port, const std::vector<ir::RunTimeDim>& dims, Scope& parameters) {
+  TensorInfo tensor{port.name, parameters.declare(port.name, "tensor"), port.type};
+  for (const Dim& extent : port.shape) {
+    tensor.max_shape.push_back(extent.max());
+    tensor.dims.emplace_back();
+    if (extent.is_constant()) continue;
+    const auto dim = std::ranges::find(dims, extent, &ir::RunTimeDim::value);
+    ensure(dim != dims.end(), "every extent of the signature is a constant or one of its dims");
+    tensor.dims.back() = dim - dims.begin();
+  }
+  return tensor;
+}
+
+LayerInfo describe_layer(const kernel::Layer& layer) {
+  LayerInfo info{layer.function, layer.kind, layer.description, {}, layer.multiply_adds, layer.bytes_moved};
+  for (const auto& origin : layer.origins) {
+    if (origin) info.nodes.push_back({origin->name, origin->op_type});
+  }
+  return info;
+}
+
+std::vector<std::string> outside_symbols(const kernel::Module& module) {
+  std::set<std::string> symbols;
+  for (const kernel::Function& function : module.functions) {
+    for (const kernel::Instruction& instruction : function.instructions) {
+      if (instruction.op == kernel::Op::CallLibrary) symbols.insert(instruction.name);
+    }
+  }
+  return {symbols.begin(), symbols.end()};
+}
+
+}  // namespace
+
+Report describe(const ir::Model& model, const ir::Schedule& schedule, const kernel::Program& program) {
+  const ir::Signature& signature = model.signature;
+  Report report;
+  report.name = program.module.name;
+
+  Scope parameters(report.name);
+  for (const ir::Port& port : signature.inputs)
+    report.inputs.push_back(describe_port(port, signature.dims, parameters));
+  for (const ir::Port& port : signature.outputs)
+    report.outputs.push_back(describe_port(port, signature.dims, parameters));
+
+  Scope fields(report.name);
+  for (const ir::RunTimeDim& dim : signature.dims) {
+    const Extent bounds{std::max<int64_t>(dim.value.min(), 0), dim.value.max(), dim.step()};
+    report.dims.push_back({dim.name, fields.declare(dim.name, "dim"), bounds, dim.from_caller});
+  }
+
+  for (const kernel::Layer& layer : program.layers) report.layers.push_back(describe_layer(layer));
+  report.workspace_bytes = schedule.workspace_bytes;
+  report.weight_bytes = std::ssize(program.module.weights);
+  report.outside_symbols = outside_symbols(program.module);
+  report.notes = model.notes;
+  report.warnings = model.warnings;
+  return report;
+}
+
+}  // namespace onnx2cpp::driver

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "codegen/kernels/program.h"
+#include "compiler/ir/model.h"
+#include "compiler/ir/schedule.h"
+#include "onnx2cpp/report.h"
+
+namespace onnx2cpp::driver {
+
+/// Gathers what the stages found out, and gives tensors and dimensions their identifiers.
+Report describe(const ir::Model& model, const ir::Schedule& schedule, const kernel::Program& program);
+
+}  // namespace onnx2cpp::driver

@@ -1,0 +1,89 @@
+#include "driver/executable.h"
+
+#include <algorithm>
+
+#include "driver/tensors.h"
+
+namespace onnx2cpp::driver {
+namespace {
+
+// The stub cannot include the compiler's headers, so their agreement is checked here.
+static_assert(ONNX2CPP_ALIGNMENT == kAlignment);
+static_assert(Status{ONNX2CPP_OK} == Status::Ok);
+static_assert(Status{ONNX2CPP_BAD_DIMENSION} == Status::BadDimension);
+static_assert(Status{ONNX2CPP_BAD_INDEX} == Status::BadIndex);
+static_assert(Status{ONNX2CPP_BAD_WORKSPACE} == Status::BadWorkspace);
+static_assert(Status{ONNX2CPP_UNSUPPORTED_CPU} == Status::UnsupportedCpu);
+static_assert(Status{ONNX2CPP_BAD_SHAPE} == Status::BadShape);
+
+constexpr size_t offset_of(ContextField field) { return static_cast<size_t>(field) * sizeof(void*); }
+static_assert(offsetof(onnx2cpp_context, workspace) == offset_of(ContextField::Workspace));
+static_assert(offsetof(onnx2cpp_context, state) == offset_of(ContextField::State));
+static_assert(offsetof(onnx2cpp_context, weights) == offset_of(ContextField::Weights));
+static_assert(offsetof(onnx2cpp_context, parallel_for) == offset_of(ContextField::ParallelFor));
+static_assert(offsetof(onnx2cpp_context, profile) == offset_of(ContextField::Profile));
+static_assert(offsetof(onnx2cpp_context, user) == offset_of(ContextField::User));
+
+const Options& require_runnable(const Options& options) {
+  if (!runs_here(find_target(options.target))) {
+    fail<UsageError>(
+        "this machine cannot run code for the target {}. `onnx2cpp targets` shows those that it can",
+        options.target);
+  }
+  return options;
+}
+
+}  // namespace
+
+Executable::Executable(const std::filesystem::path& file, const Options& options, const Inputs& examples)
+    : compiled_(compile_for(file, require_runnable(options), examples)),
+      jit_(compiled_.module, compiled_.target) {}
+
+onnx2cpp_status Executable::invoke(const onnx2cpp_context& context, const void* const* inputs,
+                                   void* const* outputs, int64_t* dims) const {
+  using Entry = onnx2cpp_status (*)(const onnx2cpp_context*, const void* const*, void* const*, int64_t*);
+  return reinterpret_cast<Entry>(jit_.entry())(&context, inputs, outputs, dims);
+}
+
+Call::Call(const Executable& executable, const Arguments& arguments)
+    : executable_(executable), dims_(arguments.dims) {
+  const Report& report = executable.report();
+  context_.workspace = allocate(report.workspace_bytes);
+  for (const Tensor& input : arguments.inputs) {
+    std::byte* copy = allocate(std::ssize(input.bytes));
+    std::ranges::copy(input.bytes, copy);
+    inputs_.push_back(copy);
+  }
+  for (const TensorInfo& output : report.outputs) outputs_.push_back(allocate(output.max_bytes()));
+}
+
+void Call::invoke_or_throw() {
+  const onnx2cpp_status status = invoke();
+  if (status != ONNX2CPP_OK) {
+    fail<RunError>("the model returned status {} for these inputs: {}", status, onnx2cpp_status_text(status));
+  }
+}
+
+std::vector<Tensor> Call::outputs() const {
+  std::vector<Tensor> tensors;
+  for (const TensorInfo& output : executable_.report().outputs) {
+    std::vector<int64_t> shape = output.max_shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (output.dims[axis]) shape[axis] = dims_[*output.dims[axis]];
+      ensure(shape[axis] >= 0 && shape[axis] <= output.max_shape[axis],
+             "a call keeps dimensions within their bounds");
+    }
+    const auto* first = static_cast<const std::byte*>(outputs_[tensors.size()]);
+    tensors.push_back({output.type, shape, {first, first + count_bytes(output.type, shape)}});
+  }
+  return tensors;
+}
+
+std::byte* Call::allocate(int64_t bytes) {
+  std::vector<std::byte>& block = memory_.emplace_back(bytes + kAlignment, std::byte{0xff});
+  void* start = block.data();
+  size_t room = block.size();
+  return static_cast<std::byte*>(std::align(kAlignment, bytes, start, room));
+}
+
+}  // namespace onnx2cpp::driver

@@ -1,0 +1,43 @@
+#include "onnx2cpp/generate.h"
+
+#include "codegen/cpp/cpp_printer.h"
+#include "codegen/llvm/llvm_backend.h"
+#include "driver/compile.h"
+#include "driver/header.h"
+#include "driver/manifest.h"
+#include "driver/runtime_stub.h"
+
+namespace onnx2cpp {
+
+GeneratedCode generate(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
+  if (emit.kind == Emit::Cpp && !(emit.triple.empty() && emit.float_abi.empty())) {
+    fail<UsageError>(
+        "--triple and --float-abi need --emit llvm or --emit object. For C++, give them to your compiler");
+  }
+  const driver::Compilation compiled = driver::compile(model, options);
+  const kernel::Module& module = compiled.module;
+  const kernel::LlvmOptions llvm{emit.triple, emit.float_abi};
+  const std::string& name = compiled.report.name;
+
+  std::map<std::string, std::string> files = driver::runtime_stub_files();
+  files[name + ".h"] = driver::print_header(compiled.report);
+  switch (emit.kind) {
+    case Emit::Cpp:
+      files[name + ".cpp"] = kernel::print_cpp(module, compiled.target);
+      if (!module.weights.empty()) files[name + "_weights.cpp"] = kernel::print_cpp_weights(module);
+      break;
+    case Emit::Llvm: files[name + ".ll"] = kernel::print_llvm(module, compiled.target, llvm); break;
+    case Emit::Object: files[name + ".o"] = kernel::compile_object(module, compiled.target, llvm); break;
+  }
+
+  std::vector<std::string> listed;
+  for (const auto& [file, contents] : files) listed.push_back(file);
+  files[driver::manifest_name(name)] = driver::print_manifest(compiled.report, listed);
+  return {compiled.report, std::move(files)};
+}
+
+Report inspect(const std::filesystem::path& model, const Options& options) {
+  return driver::compile(model, options).report;
+}
+
+}  // namespace onnx2cpp

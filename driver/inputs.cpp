@@ -1,0 +1,182 @@
+#include "driver/inputs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <random>
+
+#include "compiler/import/import.h"
+#include "compiler/import/outline.h"
+#include "driver/tensors.h"
+
+namespace onnx2cpp::driver {
+namespace {
+
+using importer::InputDef;
+
+Tensor convert_input(const std::string& name, const Tensor& value, ElementType type) {
+  if (std::ssize(value.bytes) != count_bytes(value.type, value.shape)) {
+    fail<UsageError>("the value for input {:?} has {} bytes, which is not the size of {}", name,
+                     value.bytes.size(), type_and_shape(value));
+  }
+  std::optional<Tensor> converted = convert(value, type);
+  if (!converted) {
+    fail<UsageError>("input {:?} is {}, which cannot hold the {} values that it was given", name,
+                     name_of(type), name_of(value.type));
+  }
+  return std::move(*converted);
+}
+
+/// An extent that the model or `--dim` decides is kept, and the example is checked against it later.
+std::vector<Extent> extents_for(const InputDef& input, const Tensor& example, const ModelOptions& options) {
+  std::vector<Extent> extents;
+  for (const int64_t extent : example.shape) extents.push_back({extent, extent});
+  if (!input.shape) return extents;
+  if (input.shape->size() != extents.size()) {
+    fail<UsageError>("input {:?} has rank {}, but was given {}", input.name, input.shape->size(),
+                     type_and_shape(example));
+  }
+  for (size_t axis = 0; axis < extents.size(); ++axis) {
+    const auto& [fixed, name] = (*input.shape)[axis];
+    if (options.dims.contains(name)) extents[axis] = options.dims.at(name);
+    if (fixed) extents[axis] = {*fixed, *fixed};
+  }
+  return extents;
+}
+
+using DimValues = std::vector<std::optional<int64_t>>;
+
+/// Checks `value` against an input's shape, and records the run-time dimensions that it gives.
+void read_dims(const Report& report, const TensorInfo& input, const Tensor& value, DimValues& dims) {
+  const auto refuse = [&](const std::string& reason) {
+    fail<UsageError>("input {:?} is {}, but was given {}{}", input.name, report.type_and_shape(input),
+                     type_and_shape(value), reason);
+  };
+  if (value.shape.size() != input.max_shape.size()) refuse("");
+  for (size_t axis = 0; axis < value.shape.size(); ++axis) {
+    const int64_t extent = value.shape[axis];
+    const std::optional<size_t> position = input.dims[axis];
+    if (!position) {
+      if (extent != input.max_shape[axis]) refuse("");
+      continue;
+    }
+    const DimInfo& dim = report.dims[*position];
+    const auto [min, max, step] = dim.bounds;
+    if (extent < min || extent > max || (extent - min) % step != 0) {
+      refuse(fmt::format(": {} is bounded to {}", dim.identifier, to_string(dim.bounds)));
+    }
+    if (dims[*position].value_or(extent) != extent)
+      refuse(fmt::format(": elsewhere {} is {}", dim.identifier, *dims[*position]));
+    dims[*position] = extent;
+  }
+}
+
+/// Floats lie in [-1, 1). Bytes take any value. Wider integers are often indices, so they are 0 or 1.
+Tensor seeded_tensor(ElementType type, const std::vector<int64_t>& shape, std::mt19937& generator) {
+  std::vector<double> values(count_elements(shape));
+  for (double& value : values) {
+    // The standard fixes what the generator gives, but not what distributions make of it.
+    const auto bits = static_cast<uint32_t>(generator());
+    if (is_float(type)) {
+      value = bits * 0x1p-31 - 1;
+    } else if (type == ElementType::UInt8) {
+      value = bits >> 24;
+    } else if (type == ElementType::Int8) {
+      value = static_cast<int8_t>(bits >> 24);
+    } else {
+      value = bits >> 31;
+    }
+  }
+  return from_doubles(type, shape, values);
+}
+
+}  // namespace
+
+ModelOptions with_converted_constants(const std::filesystem::path& file, ModelOptions options) {
+  if (options.constants.empty()) return options;
+  for (const InputDef& input : declared_inputs(file)) {
+    const auto constant = options.constants.find(input.name);
+    if (constant == options.constants.end() || !input.type) continue;
+    if (auto* value = std::get_if<Tensor>(&constant->second))
+      *value = convert_input(input.name, *value, *input.type);
+  }
+  return options;
+}
+
+ModelOptions with_shapes_of(const std::filesystem::path& file, ModelOptions options, const Inputs& examples) {
+  if (examples.empty()) return options;
+  const std::vector<InputDef> declared = declared_inputs(file);
+  for (const auto& [name, example] : examples) {
+    const auto input = std::ranges::find(declared, name, &InputDef::name);
+    if (input == declared.end()) {
+      std::vector<std::string> names;
+      for (const InputDef& each : declared) names.push_back(each.name);
+      fail<UsageError>("{} has no input {:?}. Its inputs are {}", file.string(), name, names);
+    }
+    if (options.shapes.contains(name) || options.constants.contains(name)) continue;
+    options.shapes[name] = extents_for(*input, example, options);
+  }
+  return options;
+}
+
+Compilation compile_for(const std::filesystem::path& file, Options options, const Inputs& examples) {
+  options.model = with_shapes_of(file, std::move(options.model), examples);
+  std::vector<std::string> notes;
+  while (true) {
+    try {
+      Compilation compiled = compile(file, options);
+      compiled.report.notes.insert(compiled.report.notes.end(), notes.begin(), notes.end());
+      return compiled;
+    } catch (const NeedsConstant& need) {
+      const size_t known = notes.size();
+      for (const std::string& name : need.inputs) {
+        if (!examples.contains(name) || !options.model.constants.emplace(name, examples.at(name)).second)
+          continue;
+        options.model.shapes.erase(name);
+        notes.push_back(fmt::format(
+            "input {:?} was made a constant, because its value decides a rank, an axis or an extent", name));
+      }
+      if (notes.size() == known) throw;
+    }
+  }
+}
+
+Arguments bind_inputs(const Report& report, const Inputs& inputs) {
+  Arguments arguments;
+  DimValues dims(report.dims.size());
+  for (const TensorInfo& input : report.inputs) {
+    const auto value = inputs.find(input.name);
+    if (value == inputs.end()) {
+      fail<UsageError>("input {:?}, {}, has no value. Add --input {}=FILE", input.name,
+                       report.type_and_shape(input), input.name);
+    }
+    read_dims(report, input, value->second, dims);
+    arguments.inputs.push_back(convert_input(input.name, value->second, input.type));
+  }
+  for (const std::optional<int64_t>& dim : dims) arguments.dims.push_back(dim.value_or(0));
+  return arguments;
+}
+
+Inputs with_seeded_inputs(const Report& report, Inputs given, double size) {
+  DimValues dims(report.dims.size());
+  for (const TensorInfo& input : report.inputs) {
+    if (given.contains(input.name)) read_dims(report, input, given.at(input.name), dims);
+  }
+  std::mt19937 generator;
+  for (const TensorInfo& input : report.inputs) {
+    if (given.contains(input.name)) continue;
+    std::vector<int64_t> shape = input.max_shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!input.dims[axis]) continue;
+      const auto [min, max, step] = report.dims[*input.dims[axis]].bounds;
+      const int64_t steps = (max - min) / step;
+      shape[axis] = dims[*input.dims[axis]].value_or(
+          min + step * static_cast<int64_t>(static_cast<double>(steps) * size));
+    }
+    given[input.name] = seeded_tensor(input.type, shape, generator);
+  }
+  return given;
+}
+
+}  // namespace onnx2cpp::driver

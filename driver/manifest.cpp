@@ -1,0 +1,120 @@
+#include "driver/manifest.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "onnx2cpp/catalog.h"
+
+namespace onnx2cpp {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kGenerator = "onnx2cpp";
+
+/// Protobuf does not check that names are UTF-8, which JSON has to be.
+std::string print(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json tensors_json(const std::vector<TensorInfo>& tensors, const std::vector<DimInfo>& dims) {
+  Json list = Json::array();
+  for (const TensorInfo& tensor : tensors) {
+    Json shape = Json::array();
+    for (size_t axis = 0; axis < tensor.dims.size(); ++axis) {
+      const std::optional<size_t> dim = tensor.dims[axis];
+      shape.push_back(dim ? Json(dims[*dim].name) : Json(tensor.max_shape[axis]));
+    }
+    list.push_back({{"name", tensor.name},
+                    {"identifier", tensor.identifier},
+                    {"type", name_of(tensor.type)},
+                    {"shape", shape},
+                    {"bytes", tensor.max_bytes()}});
+  }
+  return list;
+}
+
+Json dims_json(const std::vector<DimInfo>& dims) {
+  Json list = Json::array();
+  for (const DimInfo& dim : dims) {
+    list.push_back({{"name", dim.name},
+                    {"identifier", dim.identifier},
+                    {"min", dim.bounds.min},
+                    {"max", dim.bounds.max},
+                    {"step", dim.bounds.step},
+                    {"from_caller", dim.from_caller}});
+  }
+  return list;
+}
+
+Json layers_json(const std::vector<LayerInfo>& layers) {
+  Json list = Json::array();
+  for (const LayerInfo& layer : layers) {
+    Json nodes = Json::array();
+    for (const NodeInfo& node : layer.nodes)
+      nodes.push_back({{"name", node.name}, {"op_type", node.op_type}});
+    list.push_back({{"function", layer.function},
+                    {"kind", layer.kind},
+                    {"shapes", layer.shapes},
+                    {"nodes", nodes},
+                    {"multiply_adds", layer.multiply_adds},
+                    {"bytes_moved", layer.bytes_moved}});
+  }
+  return list;
+}
+
+Json summary_json(const Report& report) {
+  return {{"name", report.name},
+          {"generator", kGenerator},
+          {"version", version()},
+          {"target", report.target},
+          {"inputs", tensors_json(report.inputs, report.dims)},
+          {"outputs", tensors_json(report.outputs, report.dims)},
+          {"dims", dims_json(report.dims)},
+          {"workspace_bytes", report.workspace_bytes},
+          {"state_bytes", report.state_bytes},
+          {"weight_bytes", report.weight_bytes},
+          {"multiply_adds", report.multiply_adds()},
+          {"outside_symbols", report.outside_symbols}};
+}
+
+}  // namespace
+
+std::string to_json(const Report& report, const std::optional<Timing>& timing) {
+  Json json = summary_json(report);
+  json["notes"] = report.notes;
+  json["warnings"] = report.warnings;
+  json["layers"] = layers_json(report.layers);
+  if (timing) {
+    json["runs"] = timing->runs;
+    json["best_seconds"] = timing->best_seconds;
+    json["median_seconds"] = timing->median_seconds;
+    for (size_t layer = 0; layer < timing->layer_seconds.size(); ++layer) {
+      json["layers"][layer]["seconds"] = timing->layer_seconds[layer];
+    }
+  }
+  return print(json);
+}
+
+namespace driver {
+
+std::string print_manifest(const Report& report, const std::vector<std::string>& files) {
+  Json json = summary_json(report);
+  json["files"] = files;
+  if (report.profile) json["layers"] = layers_json(report.layers);
+  return print(json);
+}
+
+std::optional<std::set<std::string>> read_listed_files(const std::filesystem::path& file) {
+  if (!std::filesystem::is_regular_file(file)) return std::nullopt;
+  Json json = Json::parse(std::ifstream(file), nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object() || json["generator"] != kGenerator) return std::nullopt;
+  std::set<std::string> files;
+  for (const Json& entry : json["files"]) {
+    if (entry.is_string()) files.insert(entry.get<std::string>());
+  }
+  return files;
+}
+
+}  // namespace driver
+}  // namespace onnx2cpp

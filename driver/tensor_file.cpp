@@ -1,0 +1,127 @@
+// A .npy file is a magic string, a version, a header's length, the header as a Python dict, and the data.
+#include "onnx2cpp/tensor_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "compiler/base/check.h"
+#include "compiler/import/import.h"
+#include "driver/files.h"
+#include "driver/tensors.h"
+
+namespace onnx2cpp {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+
+struct NpyType {
+  ElementType type;
+  std::string_view code;
+};
+constexpr NpyType kNpyTypes[] = {
+    {ElementType::Float16, "f2"}, {ElementType::Float32, "f4"}, {ElementType::Float64, "f8"},
+    {ElementType::Int8, "i1"},    {ElementType::Int16, "i2"},   {ElementType::Int32, "i4"},
+    {ElementType::Int64, "i8"},   {ElementType::UInt8, "u1"},   {ElementType::UInt16, "u2"},
+    {ElementType::UInt32, "u4"},  {ElementType::UInt64, "u8"},  {ElementType::Bool, "b1"}};
+
+/// Removes the first `count` bytes from `text` and returns them.
+std::string_view take(std::string_view& text, size_t count) {
+  if (text.size() < count) fail("the file is truncated");
+  const std::string_view first = text.substr(0, count);
+  text.remove_prefix(count);
+  return first;
+}
+
+/// The text of the dict's entry `key`, between the next `open` and `close`.
+std::string_view entry(std::string_view header, std::string_view key, char open, char close) {
+  const size_t start = header.find(open, header.find(':', header.find(key)));
+  const size_t end = start == std::string_view::npos ? start : header.find(close, start + 1);
+  if (end == std::string_view::npos) fail("its header has no {}", key);
+  return header.substr(start + 1, end - start - 1);
+}
+
+std::vector<int64_t> parse_shape(std::string_view text) {
+  std::vector<int64_t> shape;
+  for (size_t start = 0; (start = text.find_first_not_of(", ", start)) != std::string_view::npos;) {
+    int64_t extent = 0;
+    const auto [end, error] = std::from_chars(text.data() + start, text.data() + text.size(), extent);
+    if (error != std::errc() || extent < 0) fail("its shape {:?} is malformed", text);
+    shape.push_back(extent);
+    start = end - text.data();
+  }
+  return shape;
+}
+
+/// Where the element at a row-major position lies in column-major data.
+int64_t column_major_position(int64_t position, const std::vector<int64_t>& shape) {
+  int64_t result = 0;
+  for (int axis = length(shape) - 1; axis >= 0; --axis) {
+    result = result * shape[axis] + position % shape[axis];
+    position /= shape[axis];
+  }
+  return result;
+}
+
+Tensor parse_npy(std::string_view rest) {
+  if (!rest.starts_with(kMagic)) fail("it is not a NumPy array. Write it with numpy.save");
+  const char major_version = take(rest, kMagic.size() + 2)[kMagic.size()];
+  const std::string_view size_field = take(rest, major_version == 1 ? 2 : 4);
+  uint32_t header_size = 0;
+  std::memcpy(&header_size, size_field.data(), size_field.size());
+  const std::string_view header = take(rest, header_size);
+
+  const std::string_view descr = entry(header, "descr", '\'', '\'');
+  const NpyType* type = std::ranges::find_if(
+      kNpyTypes, [&](const NpyType& each) { return descr.size() == 3 && descr.ends_with(each.code); });
+  if (type == std::end(kNpyTypes)) fail("its type {:?} is not a float, an integer or a bool", descr);
+  const bool big_endian = descr[0] == '>';
+  const bool column_major = entry(header, "fortran_order", ' ', ',') == "True";
+
+  Tensor tensor{type->type, parse_shape(entry(header, "shape", '(', ')'))};
+  const std::string_view data = take(rest, driver::count_bytes(tensor.type, tensor.shape));
+  tensor.bytes.resize(data.size());
+  const int64_t width = bits_of(tensor.type) / 8;
+  for (int64_t i = 0; i * width < std::ssize(data); ++i) {
+    std::byte* element = &tensor.bytes[i * width];
+    std::memcpy(element, &data[(column_major ? column_major_position(i, tensor.shape) : i) * width], width);
+    if (big_endian) std::reverse(element, element + width);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Tensor read_tensor(const std::filesystem::path& file) {
+  // A bad tensor is no fault of the model's.
+  const bool is_npy = file.extension() == ".npy";
+  try {
+    return is_npy ? parse_npy(driver::read_file(file)) : read_tensor_proto(file);
+  } catch (const ModelError& error) {
+    throw UsageError(is_npy ? fmt::format("{}: {}", file.string(), error.what()) : error.what());
+  }
+}
+
+void write_npy(const Tensor& tensor, const std::filesystem::path& file) {
+  const NpyType* type = std::ranges::find(kNpyTypes, tensor.type, &NpyType::type);
+  if (type == std::end(kNpyTypes)) {
+    write_npy(*driver::convert(tensor, ElementType::Float32), file);
+    return;
+  }
+  std::string extents;
+  for (const int64_t extent : tensor.shape) extents += fmt::format("{}, ", extent);
+  std::string header =
+      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", type->code, extents);
+  // The format asks for data that starts at a multiple of 64 bytes.
+  header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ').push_back('\n');
+
+  std::string contents(kMagic);
+  contents += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
+  contents += header;
+  contents.append(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
+  driver::write_file(file, contents);
+}
+
+}  // namespace onnx2cpp

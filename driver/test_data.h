@@ -1,0 +1,17 @@
+// ONNX's layout for test data: test_data_set_N/input_K.pb and output_K.pb.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "onnx2cpp/loaded_model.h"
+
+namespace onnx2cpp::driver {
+
+/// The sets in `folder` in order, or else `folder` itself if it is one.
+std::vector<std::filesystem::path> find_data_sets(const std::filesystem::path& folder);
+
+Inputs read_inputs(const std::filesystem::path& set, const std::filesystem::path& model);
+std::vector<Tensor> read_outputs(const std::filesystem::path& set, size_t count);
+
+}  // namespace onnx2cpp::driver

@@ -1,0 +1,30 @@
+// A model in, source or object files out.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "onnx2cpp/error.h"
+#include "onnx2cpp/options.h"
+#include "onnx2cpp/report.h"
+
+namespace onnx2cpp {
+
+struct GeneratedCode {
+  Report report;
+  std::map<std::string, std::string> files;  ///< Contents by file name.
+};
+
+/// Compiles a model to files in memory. They depend on nothing but the model, the options and the version.
+GeneratedCode generate(const std::filesystem::path& model, const Options& options,
+                       const EmitOptions& emit = {});
+
+/// Writes the files, and removes those that the model's previous manifest lists and that are no
+/// longer among them. Throws UsageError, with nothing changed, where another file is in the way.
+void write_folder(const GeneratedCode& code, const std::filesystem::path& folder);
+
+/// Compiles a model only as far as its report.
+Report inspect(const std::filesystem::path& model, const Options& options);
+
+}  // namespace onnx2cpp

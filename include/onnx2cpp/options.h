@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "onnx2cpp/model_options.h"
+
+namespace onnx2cpp {
+
+/// How to compile a model, whatever form the result takes.
+struct Options {
+  ModelOptions model;
+  /// `--name`: the prefix of files and symbols. Empty for the file's stem, made an identifier.
+  std::string name;
+  std::string target = "native";
+  /// `--profile`: whether the code calls the context's profiling hook around its layers.
+  bool profile = false;
+  /// `--tile-rows`: if not zero, chains of layers run this many rows at a time.
+  int tile_rows = 0;
+  /// `--dump-after`: the `stage_names()` after which `dump` is given the IR.
+  std::set<std::string> dump_after;
+  std::function<void(std::string_view stage, std::string_view text)> dump;
+};
+
+enum class Emit : uint8_t { Cpp, Llvm, Object };
+
+/// The form of generated files.
+struct EmitOptions {
+  Emit kind = Emit::Cpp;
+  std::string triple;     ///< `--triple`, for Llvm and Object. Empty for the target's usual one.
+  std::string float_abi;  ///< `--float-abi`, likewise.
+};
+
+}  // namespace onnx2cpp

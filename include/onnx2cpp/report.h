@@ -1,0 +1,86 @@
+// What a compiled model looks like from outside. A `name` is any text from the model; an
+// `identifier` is what the generated header calls the same thing.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx2cpp/model_options.h"
+#include "onnx2cpp/tensor.h"
+
+namespace onnx2cpp {
+
+/// An extent that is known only at run time.
+struct DimInfo {
+  std::string name;
+  std::string identifier;
+  Extent bounds;
+  bool from_caller = false;  ///< Otherwise the call works it out.
+};
+
+struct TensorInfo {
+  std::string name;
+  std::string identifier;
+  ElementType type = ElementType::Float32;
+  std::vector<int64_t> max_shape;
+  /// For each axis, its position in the report's `dims` unless its extent is fixed.
+  std::vector<std::optional<size_t>> dims;
+
+  int64_t max_elements() const;
+  int64_t max_bytes() const;
+};
+
+struct NodeInfo {
+  std::string name;
+  std::string op_type;
+};
+
+/// One call of a kernel. Figures are at the largest extents.
+struct LayerInfo {
+  std::string function;  ///< Layers with identical code share one.
+  std::string kind;
+  std::string shapes;
+  std::vector<NodeInfo> nodes;  ///< The ONNX nodes that it computes, the main one first.
+  int64_t multiply_adds = 0;
+  int64_t bytes_moved = 0;
+};
+
+struct Report {
+  std::string name;
+  std::string target;
+  bool profile = false;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  std::vector<DimInfo> dims;
+  std::vector<LayerInfo> layers;
+  int64_t workspace_bytes = 0;
+  int64_t state_bytes = 0;
+  int64_t weight_bytes = 0;
+  /// What the code needs besides memcpy, memset, memmove and the compiler's helpers.
+  std::vector<std::string> outside_symbols;
+  std::vector<std::string> notes;     ///< Choices made for the user, such as a batch size of 1.
+  std::vector<std::string> warnings;  ///< Parts of the model that fail if they are run.
+
+  int64_t multiply_adds() const;
+  /// Such as "float32[1, frames, 10]", with the identifiers of run-time dimensions.
+  std::string type_and_shape(const TensorInfo& tensor) const;
+};
+
+/// The speed of a model on one thread.
+struct Timing {
+  int64_t runs = 0;
+  double best_seconds = 0;
+  double median_seconds = 0;
+  std::vector<double> layer_seconds;  ///< The median of each layer, if the model was built to profile.
+};
+
+/// The manifest's fields, with the layers, notes and warnings, and the timing if there is one.
+std::string to_json(const Report& report, const std::optional<Timing>& timing = std::nullopt);
+
+/// Such as "1..256" or "32..640:32", as `--dim` takes it.
+std::string to_string(const Extent& extent);
+
+}  // namespace onnx2cpp

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "onnx2cpp/tensor.h"
+
+namespace onnx2cpp {
+
+/// Reads a NumPy .npy file, or else a serialised TensorProto.
+Tensor read_tensor(const std::filesystem::path& file);
+
+/// Writes a NumPy .npy file. That format has no bfloat16, so such a tensor is widened to float32.
+void write_npy(const Tensor& tensor, const std::filesystem::path& file);
+
+/// For each name of a tensor a file name without a folder, distinct even where case is ignored.
+std::vector<std::string> npy_file_names(const std::vector<std::string>& names);
+
+}  // namespace onnx2cpp

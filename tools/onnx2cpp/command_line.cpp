@@ -1,0 +1,217 @@
+#include "tools/onnx2cpp/command_line.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+
+#include "onnx2cpp/catalog.h"
+#include "onnx2cpp/error.h"
+#include "onnx2cpp/tensor_file.h"
+#include "tools/onnx2cpp/arguments.h"
+
+namespace onnx2cpp::cli {
+namespace {
+
+constexpr const char* kModelGroup = "Model options";
+constexpr const char* kCodeGroup = "Code options";
+
+/// An option that may be repeated. It takes one value each time, so it cannot swallow the model's name.
+CLI::Option* add_repeated(CLI::App& app, const std::string& option, const std::string& form,
+                          const std::string& help, const std::function<void(const std::string&)>& take) {
+  const auto take_or_explain = [=](const std::string& text) {
+    try {
+      take(text);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{} {}: {}", option, text, error.what()));
+    }
+  };
+  return app.add_option_function<std::string>(option, take_or_explain, help)
+      ->type_name(form)
+      ->trigger_on_parse();
+}
+
+/// An option of the form NAME=VALUE that fills `values`.
+template <typename Value, typename Parse>
+CLI::Option* add_assignments(CLI::App& app, const std::string& option, const std::string& form,
+                             const std::string& help, std::map<std::string, Value>& values, Parse parse) {
+  return add_repeated(app, option, form, help, [&values, parse](const std::string& text) {
+    const auto [name, value] = split_assignment(text);
+    if (!values.emplace(name, parse(value)).second) throw UsageError("that name already has a value");
+  });
+}
+
+void add_compile_options(CLI::App& app, Request& request) {
+  Options& options = request.options;
+  ModelOptions& model = options.model;
+  app.add_option("MODEL", request.model, "The ONNX file")->type_name("");
+
+  add_assignments(app, "--dim", "NAME=EXTENT",
+                  "Fix a symbolic dimension (batch=1), or bound it and leave it to run time (seq=1..256, or "
+                  "height=32..640:32 with a step)",
+                  model.dims, parse_extent)
+      ->group(kModelGroup);
+  add_assignments(app, "--shape", "INPUT=SHAPE", "The same by input: image=1x3x224x224, or tokens=1x1..256",
+                  model.shapes, parse_shape)
+      ->group(kModelGroup);
+  add_assignments(app, "--const", "INPUT=VALUE",
+                  "Turn an input into a constant: sr=16000, axes=0,2 or a .npy or .pb file", model.constants,
+                  parse_constant)
+      ->group(kModelGroup);
+  add_repeated(app, "--output", "TENSOR", "Cut the graph at this tensor. Repeat it for more outputs",
+               [&model](const std::string& name) { model.outputs.push_back(name); })
+      ->group(kModelGroup);
+
+  app.add_option("--name", options.name, "Prefix of files and symbols. Default: the file's stem")
+      ->type_name("NAME")
+      ->group(kCodeGroup);
+  app.add_option("--target", options.target, "One of `onnx2cpp targets`. Default: native")
+      ->type_name("TARGET")
+      ->group(kCodeGroup);
+  app.add_option("--tile-rows", options.tile_rows,
+                 "Run chains of layers N rows at a time, to save RAM. Default: chosen for speed")
+      ->type_name("N")
+      ->group(kCodeGroup);
+  add_repeated(app, "--dump-after", "STAGE",
+               fmt::format("Print the IR after a stage: {}", fmt::join(stage_names(), ", ")),
+               [&options](const std::string& stage) { options.dump_after.insert(stage); })
+      ->group(kCodeGroup);
+}
+
+CLI::Option* add_inputs(CLI::App& app, Request& request, const std::string& help) {
+  return add_assignments(app, "--input", "INPUT=FILE", help, request.inputs, read_tensor);
+}
+
+CLI::App& add_command(CLI::App& app, Request& request, Command command, const std::string& name,
+                      const std::string& help, const std::string& examples) {
+  CLI::App& subcommand = *app.add_subcommand(name, help);
+  subcommand.group("Commands")->usage("")->footer("Examples:\n" + examples)->callback([&request, command] {
+    request.command = command;
+  });
+  return subcommand;
+}
+
+void add_generate(CLI::App& app, Request& request) {
+  app.add_option("-o", request.folder, "The output folder. Default: ./NAME")->type_name("DIR");
+  const std::map<std::string, Emit> kinds = {
+      {"cpp", Emit::Cpp}, {"llvm", Emit::Llvm}, {"object", Emit::Object}};
+  app.add_option_function<std::string>(
+         "--emit", [&request, kinds](const std::string& kind) { request.emit.kind = kinds.at(kind); },
+         "Write NAME.cpp (default), NAME.ll or NAME.o")
+      ->check(CLI::IsMember(kinds))
+      ->option_text("cpp|llvm|object");
+  app.add_option("--triple", request.emit.triple, "The system that llvm and object are for. Default: Linux")
+      ->type_name("TRIPLE");
+  app.add_option("--float-abi", request.emit.float_abi, "For llvm and object. Default: the triple's own")
+      ->check(CLI::IsMember({"soft", "softfp", "hard"}))
+      ->option_text("soft|softfp|hard");
+  app.add_flag("--profile", request.options.profile, "Call the context's profiling hook around each layer");
+  add_compile_options(app, request);
+}
+
+void add_inspect(CLI::App& app, Request& request) {
+  CLI::App& inspect = add_command(app, request, Command::Inspect, "inspect",
+                                  "Show inputs, outputs, kernels, multiply-adds, RAM and flash",
+                                  "  onnx2cpp inspect kws.onnx --target cortex-a76");
+  inspect.add_flag("--json", request.json, "Print JSON");
+  add_compile_options(inspect, request);
+}
+
+void add_run(CLI::App& app, Request& request) {
+  CLI::App& run = add_command(app, request, Command::Run, "run",
+                              "Run the model once, and write its outputs as .npy files",
+                              "  onnx2cpp run net.onnx --input image=cat.npy -o results");
+  add_inputs(run, request, "A .npy or .pb file for an input. Dimensions come from its shape");
+  run.add_option("-o", request.folder, "The folder for the outputs. Default: ./NAME_outputs")
+      ->type_name("DIR");
+  add_compile_options(run, request);
+}
+
+void add_verify(CLI::App& app, Request& request) {
+  CLI::App& verify = add_command(app, request, Command::Verify, "verify",
+                                 "Compare the compiled model with test data or the compiler's evaluator",
+                                 "  onnx2cpp verify net/model.onnx --test-data net\n"
+                                 "  onnx2cpp verify net.onnx --dim seq=1..256 --per-layer");
+  CLI::Option* test_data =
+      verify
+          .add_option("--test-data", request.test_data,
+                      "A test_data_set_N folder, or their parent. Default: seeded inputs")
+          ->type_name("DIR");
+  add_inputs(verify, request, "A .npy or .pb file in place of a seeded input")->excludes(test_data);
+  verify.add_flag("--per-layer", request.per_layer,
+                  "Also compare every intermediate tensor with the evaluator");
+  verify.add_option("--rtol", request.rtol, "Relative tolerance. Default: 1e-3")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("X");
+  verify
+      .add_option("--atol", request.atol,
+                  "Absolute tolerance. Default: 1e-5 of the output's largest magnitude, plus 1e-7")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("X");
+  add_compile_options(verify, request);
+}
+
+void add_bench(CLI::App& app, Request& request) {
+  CLI::App& bench =
+      add_command(app, request, Command::Bench, "bench", "Time the compiled model on one thread",
+                  "  onnx2cpp bench net.onnx --per-layer\n"
+                  "  onnx2cpp bench net.onnx --target x86-64-v3 --json");
+  add_inputs(bench, request, "A .npy or .pb file in place of a seeded input");
+  bench.add_flag("--per-layer", request.options.profile, "Also time each layer");
+  bench.add_option("--seconds", request.seconds, "How long to measure. Default: 1")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("S");
+  bench.add_flag("--json", request.json, "Print JSON");
+  add_compile_options(bench, request);
+}
+
+void add_lists(CLI::App& app, Request& request) {
+  add_command(app, request, Command::Ops, "ops", "List the supported operators", "  onnx2cpp ops | grep Conv")
+      .add_flag("--markdown", request.markdown, "Print a Markdown page");
+  add_command(app, request, Command::Targets, "targets", "List the targets", "  onnx2cpp targets --markdown")
+      .add_flag("--markdown", request.markdown, "Print a Markdown table");
+}
+
+}  // namespace
+
+std::optional<Request> parse_command_line(int argc, const char* const* argv) {
+  Request request;
+  CLI::App app("Compiles an ONNX model to standalone C++, LLVM IR or an object file.", "onnx2cpp");
+  app.usage("Usage: onnx2cpp MODEL [OPTIONS]\n       onnx2cpp COMMAND [MODEL] [OPTIONS]");
+  app.footer(
+      "Examples:\n"
+      "  onnx2cpp kws.onnx                     write kws/kws.h, kws/kws.cpp and more\n"
+      "  onnx2cpp net.onnx -o gen --target cortex-a76 --dim batch=1\n"
+      "  onnx2cpp text.onnx --dim seq=1..256 --emit object\n"
+      "  onnx2cpp verify --help                a command's own options\n\n"
+      "Exit status: 0 success, 1 verify found a mismatch, 2 wrong usage, 3 the model\n"
+      "is unreadable, invalid or unsupported, 70 a bug in the compiler.");
+  app.get_formatter()->enable_footer_formatting(false);
+  app.set_version_flag("--version", fmt::format("onnx2cpp {}", version()));
+  app.require_subcommand(0, 1);
+  add_generate(app, request);
+  add_inspect(app, request);
+  add_run(app, request);
+  add_verify(app, request);
+  add_bench(app, request);
+  add_lists(app, request);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}. See onnx2cpp --help", error.what()));
+  }
+  if (request.command != Command::Generate && !app.parse_order().empty()) {
+    throw UsageError(
+        fmt::format("the command comes first: onnx2cpp {} ...", app.get_subcommands()[0]->get_name()));
+  }
+  if (request.model.empty() && request.command != Command::Ops && request.command != Command::Targets) {
+    throw UsageError("no model was given. See onnx2cpp --help");
+  }
+  return request;
+}
+
+}  // namespace onnx2cpp::cli

@@ -1,0 +1,231 @@
+#include "tools/onnx2cpp/commands.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "onnx2cpp/catalog.h"
+#include "onnx2cpp/generate.h"
+#include "onnx2cpp/loaded_model.h"
+#include "onnx2cpp/tensor_file.h"
+#include "onnx2cpp/verify.h"
+#include "tools/onnx2cpp/text.h"
+
+namespace onnx2cpp::cli {
+namespace {
+
+/// Notes belong to the results. Warnings go where errors do.
+void print_remarks(const std::vector<std::string>& notes, const std::vector<std::string>& warnings) {
+  for (const std::string& note : notes) fmt::println("note: {}", printable(note));
+  for (const std::string& warning : warnings) print_message("warning", warning);
+}
+
+std::vector<Row> summary(const Report& report) {
+  std::vector<Row> rows = {{"model", report.name}, {"target", report.target}};
+  int64_t tensor_bytes = 0;
+  for (const auto& [kind, tensors] :
+       {std::pair("input", &report.inputs), std::pair("output", &report.outputs)}) {
+    for (const TensorInfo& tensor : *tensors) {
+      rows.push_back({kind, tensor.name, report.type_and_shape(tensor)});
+      tensor_bytes += tensor.max_bytes();
+    }
+  }
+  for (const DimInfo& dim : report.dims) {
+    rows.push_back(
+        {"dim", dim.identifier, to_string(dim.bounds) + (dim.from_caller ? "" : ", set by the call")});
+  }
+  rows.push_back({"RAM", fmt::format("{} of workspace, plus {} of inputs and outputs",
+                                     format_bytes(report.workspace_bytes), format_bytes(tensor_bytes))});
+  rows.push_back({"flash", fmt::format("{} of weights, plus code", format_bytes(report.weight_bytes))});
+  if (!report.outside_symbols.empty())
+    rows.push_back({"needs", fmt::format("{}", fmt::join(report.outside_symbols, ", "))});
+  return rows;
+}
+
+/// Such as "conv1 (Conv, Relu)": the main node's name, and the operators of all that were fused with it.
+std::string describe_nodes(const LayerInfo& layer) {
+  if (layer.nodes.empty()) return "";
+  std::vector<std::string> operators;
+  for (const NodeInfo& node : layer.nodes) {
+    if (std::ranges::count(operators, node.op_type) == 0) operators.push_back(node.op_type);
+  }
+  const std::string& name = layer.nodes[0].name;
+  return fmt::format("{}{}({})", name, name.empty() ? "" : " ", fmt::join(operators, ", "));
+}
+
+void generate_command(const Request& request) {
+  const GeneratedCode code = generate(request.model, request.options, request.emit);
+  const std::string& folder = request.folder.empty() ? code.report.name : request.folder;
+  write_folder(code, folder);
+
+  std::vector<Row> rows = summary(code.report);
+  rows.push_back({"folder", folder});
+  rows.push_back({"files", fmt::format("{}", fmt::join(std::views::keys(code.files), " "))});
+  print_table("<<<", rows);
+  print_remarks(code.report.notes, code.report.warnings);
+}
+
+void inspect_command(const Request& request) {
+  const Report report = inspect(request.model, request.options);
+  if (request.json) {
+    fmt::print("{}", to_json(report));
+    return;
+  }
+  std::vector<Row> layers = {{"#", "MACs", "moves", "kernel", "shapes", "node"}};
+  std::set<std::string> kernels;
+  for (const LayerInfo& layer : report.layers) {
+    layers.push_back({std::to_string(layers.size() - 1), format_count(layer.multiply_adds),
+                      format_bytes(layer.bytes_moved), layer.kind, layer.shapes, describe_nodes(layer)});
+    kernels.insert(layer.function);
+  }
+  print_table(">>><<<", layers);
+  fmt::println("");
+
+  std::vector<Row> rows = summary(report);
+  rows.push_back({"kernels", fmt::format("{}, for {} layers", kernels.size(), report.layers.size())});
+  rows.push_back({"MACs", format_count(report.multiply_adds())});
+  print_table("<<<", rows);
+  print_remarks(report.notes, report.warnings);
+}
+
+void run_command(const Request& request) {
+  const LoadedModel model(request.model, request.options, request.inputs);
+  const Report& report = model.report();
+  print_remarks(report.notes, report.warnings);
+  const std::vector<Tensor> outputs = model.run(request.inputs);
+
+  const std::filesystem::path folder = request.folder.empty() ? report.name + "_outputs" : request.folder;
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw UsageError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+
+  std::vector<std::string> names;
+  for (const TensorInfo& output : report.outputs) names.push_back(output.name);
+  const std::vector<std::string> files = npy_file_names(names);
+  std::vector<Row> rows;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    write_npy(outputs[i], folder / files[i]);
+    rows.push_back({names[i], fmt::format("{}{}", name_of(outputs[i].type), outputs[i].shape),
+                    (folder / files[i]).string()});
+  }
+  print_table("<<<", rows);
+}
+
+ExitStatus verify_command(const Request& request) {
+  const Verification result =
+      verify(request.model, request.options,
+             {request.test_data, request.inputs, request.per_layer, request.rtol, request.atol});
+  print_remarks(result.notes, result.warnings);
+  for (const Trial& trial : result.trials) {
+    fmt::println("{}: {}", printable(trial.description), trial.passed() ? "passed" : "FAILED");
+    if (!trial.failure.empty()) fmt::println("  {}", trial.failure);
+    std::vector<Row> rows;
+    for (const auto& [tensor, largest_error, mismatch] : trial.comparisons) {
+      rows.push_back({mismatch.empty() ? "  ok" : "  MISMATCH", tensor,
+                      mismatch.empty() ? fmt::format("largest error {:.3g}", largest_error) : mismatch});
+    }
+    print_table("<<<", rows);
+  }
+  // With --per-layer the last trial that fails has every tensor, in the order of the graph.
+  for (const Trial& trial : std::views::reverse(result.trials)) {
+    if (trial.passed()) continue;
+    const auto first = std::ranges::find_if(trial.comparisons,
+                                            [](const Comparison& each) { return !each.mismatch.empty(); });
+    const std::string reason = first == trial.comparisons.end()
+                                   ? trial.failure
+                                   : fmt::format("the first tensor that differs is {:?}", first->tensor);
+    print_message("mismatch", fmt::format("{}: {}", request.model, reason));
+    return ExitStatus::Mismatch;
+  }
+  return ExitStatus::Success;
+}
+
+/// In billions a second. Empty where there is nothing to count.
+std::string format_rate(int64_t amount, double seconds) {
+  return amount > 0 && seconds > 0 ? fmt::format("{:.1f}", static_cast<double>(amount) / seconds / 1e9) : "";
+}
+
+void print_layer_times(const std::vector<LayerInfo>& layers, const std::vector<double>& times) {
+  const double total = std::accumulate(times.begin(), times.end(), 0.0);
+  std::vector<Row> rows = {{"#", "us", "share", "GFLOP/s", "GB/s", "kernel", "shapes", "node"}};
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const LayerInfo& layer = layers[i];
+    rows.push_back({std::to_string(i), fmt::format("{:.2f}", times[i] * 1e6),
+                    fmt::format("{:.1f}%", 100 * times[i] / total),
+                    format_rate(2 * layer.multiply_adds, times[i]), format_rate(layer.bytes_moved, times[i]),
+                    layer.kind, layer.shapes, describe_nodes(layer)});
+  }
+  print_table(">>>>><<<", rows);
+  fmt::println("");
+}
+
+void bench_command(const Request& request) {
+  const LoadedModel model(request.model, request.options, request.inputs);
+  const Report& report = model.report();
+  const Timing timing = model.benchmark(request.inputs, request.seconds);
+  if (request.json) {
+    fmt::print("{}", to_json(report, timing));
+    return;
+  }
+  if (report.profile) print_layer_times(report.layers, timing.layer_seconds);
+  const std::string rate = format_rate(2 * report.multiply_adds(), timing.median_seconds);
+  fmt::println("{} on {}: median {}, best {}, {} runs{}", report.name, report.target,
+               format_seconds(timing.median_seconds), format_seconds(timing.best_seconds),
+               format_count(timing.runs), rate.empty() ? "" : ", " + rate + " GFLOP/s");
+  print_remarks(report.notes, report.warnings);
+}
+
+void ops_command(const Request& request) {
+  std::vector<Row> rows = {{"Operator", "Domain", "Opsets", "Limits"}};
+  for (const OperatorInfo& op : operators()) {
+    rows.push_back({op.name, op.domain, to_string(Extent{op.first_opset, op.last_opset}), op.limits});
+  }
+  if (!request.markdown) {
+    print_table("<<<<", rows);
+    return;
+  }
+  fmt::println(
+      "# Operators\n\nonnx2cpp compiles these {} operators. `onnx2cpp ops --markdown` prints this page.\n",
+      rows.size() - 1);
+  print_markdown_table(rows);
+}
+
+void targets_command(const Request& request) {
+  std::vector<Row> rows = {{"Target", "Description"}};
+  if (request.markdown) {
+    for (const TargetInfo& target : targets()) rows.push_back({"`" + target.name + "`", target.description});
+    print_markdown_table(rows);
+    return;
+  }
+  rows = {{"Target", "Runs here", "Description"}};
+  for (const TargetInfo& target : targets())
+    rows.push_back({target.name, target.runs_here ? "yes" : "no", target.description});
+  print_table("<<<", rows);
+}
+
+}  // namespace
+
+ExitStatus execute(Request request) {
+  request.options.dump = [](std::string_view stage, std::string_view text) {
+    fmt::println("==== after {} ====", stage);
+    for (const auto line : std::views::split(text, '\n'))
+      fmt::println("{}", printable({line.begin(), line.end()}));
+    // A later stage may crash, which is when a dump matters most.
+    std::fflush(stdout);
+  };
+  switch (request.command) {
+    case Command::Generate: generate_command(request); break;
+    case Command::Inspect: inspect_command(request); break;
+    case Command::Run: run_command(request); break;
+    case Command::Verify: return verify_command(request);
+    case Command::Bench: bench_command(request); break;
+    case Command::Ops: ops_command(request); break;
+    case Command::Targets: targets_command(request); break;
+  }
+  return ExitStatus::Success;
+}
+
+}  // namespace onnx2cpp::cli
