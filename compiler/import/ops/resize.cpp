@@ -175,7 +175,7 @@ Value nearest_indices(const Call& call, const ResizeAxis& axis) {
 std::optional<Dim> repeat_count(const Call& call, const ResizeAxis& axis, bool nearest) {
   if (axis.crop_start) return std::nullopt;
   if (axis.input == 1) return axis.output;
-  const std::optional<Dim> count = exact_div(axis.output, axis.input);
+  std::optional<Dim> count = exact_div(axis.output, axis.input);
   if (!nearest || !count || !count->is_constant() || count->value() < 1) return std::nullopt;
   // With a whole scale, only align_corners makes a position depend on the extent, so the greatest
   // extent speaks for all.

@@ -29,15 +29,16 @@ TEST_CASE("a bounded dimension gives what each fixed one gives") {
            "t, y = Split <axis = 2, num_outputs = 2> (x)",
            "y = ArgMax <axis = 2> (x)",
            "s = Shape(x)  t = Mul(s, two)  u = Sub(t, one)  y = Resize <mode = \"cubic\"> (x, , , u)",
-           "s = Shape(x)  f = Cast <to = 1> (s)  h = Mul(f, halved)  r = Floor(h)  u = Cast <to = 7> (r)  y "
-           "= Resize(x, , , u)",
-           "s = Shape(x)  f = Cast <to = 1> (s)  h = Div(f, doubled)  r = Ceil(h)  u = Cast <to = 7> (r)  y "
-           "= ConstantOfShape(u)",
+           R"(s = Shape(x)  f = Cast <to = 1> (s)  h = Mul(f, halved)  r = Floor(h)
+              u = Cast <to = 7> (r)  y = Resize(x, , , u))",
+           R"(s = Shape(x)  f = Cast <to = 1> (s)  h = Div(f, doubled)  r = Ceil(h)
+              u = Cast <to = 7> (r)  y = ConstantOfShape(u))",
            "s = Shape <start = 2> (x)  m = Mod(s, two)  u = Concat <axis = 0> (m, one, s)  y = Expand(x, u)",
            "s = Size(x)  y = Range(one, s, two)",
            "t = Transpose <perm = [2, 0, 1]> (x)  y = RNN <hidden_size = 2, direction = \"reverse\"> (t, "
            "square, square)",
-           "y = Scan <num_scan_inputs = 1, scan_input_axes = [2], body = b (v) => (r) { r = Neg(v) }> (x)",
+           R"(y = Scan <num_scan_inputs = 1, scan_input_axes = [2],
+                        body = b (v) => (r) { r = Neg(v) }> (x))",
        }) {
     INFO(body);
     const std::string text = R"(g (float[1, 2, n] x) => (y) <
