@@ -35,8 +35,8 @@ TEST_CASE("a bounded dimension gives what each fixed one gives") {
               u = Cast <to = 7> (r)  y = ConstantOfShape(u))",
            "s = Shape <start = 2> (x)  m = Mod(s, two)  u = Concat <axis = 0> (m, one, s)  y = Expand(x, u)",
            "s = Size(x)  y = Range(one, s, two)",
-           "t = Transpose <perm = [2, 0, 1]> (x)  y = RNN <hidden_size = 2, direction = \"reverse\"> (t, "
-           "square, square)",
+           R"(t = Transpose <perm = [2, 0, 1]> (x)
+              y = RNN <hidden_size = 2, direction = "reverse"> (t, square, square))",
            R"(y = Scan <num_scan_inputs = 1, scan_input_axes = [2],
                         body = b (v) => (r) { r = Neg(v) }> (x))",
        }) {
