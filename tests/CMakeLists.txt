@@ -11,3 +11,4 @@ endfunction()
 
 find_package(ONNX REQUIRED CONFIG)
 onnx2cpp_unit_tests(import onnx2cpp_import ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+add_subdirectory(end_to_end)

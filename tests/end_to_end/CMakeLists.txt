@@ -1,0 +1,28 @@
+# Tests of the command and of the code that it generates, written for pytest.
+set(ONNX2CPP_PYTHON python3 CACHE FILEPATH "A Python with numpy, onnx, onnxruntime and pytest")
+set(ONNX2CPP_ONNX_TEST_DATA "" CACHE PATH "The onnx package's backend/test/data folder")
+set(ONNX2CPP_MODELS "" CACHE PATH "A folder of models, as tools/corpus.py describes it")
+
+# onnx2cpp_end_to_end_test(NAME COST pytest_argument...). ctest starts the highest cost first.
+function(onnx2cpp_end_to_end_test name cost)
+  add_test(NAME end_to_end.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND ${ONNX2CPP_PYTHON} -B -m pytest -q -rs --basetemp ${CMAKE_CURRENT_BINARY_DIR}/${name} ${ARGN})
+  set(environment
+    ONNX2CPP=$<TARGET_FILE:onnx2cpp>
+    ONNX2CPP_CXX=${CMAKE_CXX_COMPILER}
+    ONNX2CPP_MODELS=${ONNX2CPP_MODELS}
+    ONNX2CPP_ONNX_TEST_DATA=${ONNX2CPP_ONNX_TEST_DATA}
+    PYTHONPATH=${onnx2cpp_SOURCE_DIR}/tools)
+  set_tests_properties(end_to_end.${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 COST ${cost})
+endfunction()
+
+foreach(name IN ITEMS errors output_folder generated_code commands verify traps)
+  onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
+endforeach()
+
+onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
+set_tests_properties(end_to_end.onnx_backend PROPERTIES PROCESSORS 2)
+
+foreach(name IN ITEMS cpp object llvm_ir x86_64_v3 generic cortex_a76 bounded_length tiles)
+  onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})
+endforeach()

@@ -1,0 +1,114 @@
+// Calls one model of a test program once, in memory that shows any access that it should not make.
+//
+// Usage: PROGRAM POSITION, where the program's table `models` has the model at that position.
+// Standard input holds 64-bit integers and raw bytes:
+//   the number of dimensions, and each one
+//   the workspace's size and slack
+//   the number of inputs, and each one's size, slack and bytes
+//   the number of outputs, and each one's size and slack
+// Standard output gets the status, the dimensions and the bytes of each output.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "onnx2cpp_runtime.h"
+
+typedef onnx2cpp_status Invoke(const onnx2cpp_context*, const void* const*, void* const*, int64_t*);
+extern Invoke* const models[];
+
+// As a float this is a NaN, which spreads from any value that is read before it is written.
+enum { Garbage = 0xff, Guard = 0xa5, MostTensors = 256 };
+
+// `size` bytes that end `slack` bytes before a page that cannot be touched. Guard bytes fill the
+// rest of its pages.
+typedef struct {
+  unsigned char *pages, *data;
+  size_t page_bytes, size;
+} Block;
+
+static void require(int holds, const char* otherwise) {
+  if (holds) return;
+  fprintf(stderr, "runner: %s\n", otherwise);
+  exit(1);
+}
+
+static void read_bytes(void* bytes, size_t size) {
+  require(fread(bytes, 1, size, stdin) == size, "short input");
+}
+
+static size_t read_size(void) {
+  int64_t value;
+  read_bytes(&value, sizeof value);
+  return (size_t)value;
+}
+
+static size_t read_count(void) {
+  const size_t count = read_size();
+  require(count <= MostTensors, "too many tensors");
+  return count;
+}
+
+static Block read_block(void) {
+  const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  Block block;
+  block.size = read_size();
+  const size_t slack = read_size();
+  block.page_bytes = ((block.size + slack) / page + 2) * page;
+  unsigned char* fenced =
+      mmap(NULL, block.page_bytes + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(fenced != MAP_FAILED, "out of memory");
+  block.pages = fenced + page;
+  require(mprotect(block.pages, block.page_bytes, PROT_READ | PROT_WRITE) == 0, "out of memory");
+  block.data = block.pages + block.page_bytes - slack - block.size;
+  memset(block.pages, Guard, block.page_bytes);
+  memset(block.data, Garbage, block.size);
+  return block;
+}
+
+static void check_guards(Block block, const char* otherwise) {
+  for (unsigned char* byte = block.pages; byte < block.data; ++byte) require(*byte == Guard, otherwise);
+  for (unsigned char* byte = block.data + block.size; byte < block.pages + block.page_bytes; ++byte) {
+    require(*byte == Guard, otherwise);
+  }
+}
+
+int main(int argc, char** argv) {
+  require(argc == 2, "expected a model's position");
+  int64_t dims[MostTensors];
+  const size_t dim_count = read_count();
+  read_bytes(dims, dim_count * sizeof *dims);
+
+  const Block workspace = read_block();
+  onnx2cpp_context context = {0};
+  context.workspace = workspace.data;
+
+  const void* inputs[MostTensors];
+  const size_t input_count = read_count();
+  for (size_t i = 0; i < input_count; ++i) {
+    const Block block = read_block();
+    read_bytes(block.data, block.size);
+    require(mprotect(block.pages, block.page_bytes, PROT_READ) == 0, "cannot protect an input");
+    inputs[i] = block.data;
+  }
+
+  Block blocks[MostTensors];
+  void* outputs[MostTensors];
+  const size_t output_count = read_count();
+  for (size_t i = 0; i < output_count; ++i) {
+    blocks[i] = read_block();
+    outputs[i] = blocks[i].data;
+  }
+
+  const int64_t status =
+      models[strtol(argv[1], NULL, 10)](&context, inputs, outputs, dim_count ? dims : NULL);
+  check_guards(workspace, "the model wrote outside its workspace");
+  fwrite(&status, sizeof status, 1, stdout);
+  fwrite(dims, sizeof *dims, dim_count, stdout);
+  for (size_t i = 0; i < output_count; ++i) {
+    check_guards(blocks[i], "the model wrote outside an output");
+    fwrite(blocks[i].data, 1, blocks[i].size, stdout);
+  }
+  return 0;
+}

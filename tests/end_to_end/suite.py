@@ -1,0 +1,161 @@
+"""Takes many small models with test data through `verify`, and through the C++ back end."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, numpy_helper
+
+from command import Generated, in_parallel, onnx2cpp, table_rows
+from program import Program
+
+MODELS_PER_PROGRAM = 100
+SUPPORTED_TYPES = {
+    TensorProto.DataType.Value(name)
+    for name in "FLOAT DOUBLE FLOAT16 BFLOAT16 BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()  # noqa: SIM905
+}
+
+
+@cache
+def operator_limits():
+    """What each supported operator does not take, by domain and name."""
+    return {(row[1], row[0]): row[3] for row in table_rows(onnx2cpp("ops", "--markdown").stdout)}
+
+
+def all_nodes(nodes):
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            yield from all_nodes(attribute.g.node)
+
+
+def read_tensors(data_set, kind):
+    count = len(list(data_set.glob(f"{kind}_*.pb")))
+    return [numpy_helper.to_array(onnx.load_tensor(data_set / f"{kind}_{i}.pb")) for i in range(count)]
+
+
+@dataclass
+class Case:
+    """A folder with model.onnx and test_data_set_N."""
+
+    folder: Path
+    rtol: float
+    atol: float
+
+    @property
+    def model(self):
+        return self.folder / "model.onnx"
+
+    @cached_property
+    def proto(self):
+        return onnx.load(self.model, load_external_data=False)
+
+    @cached_property
+    def nodes(self):
+        return [node for body in (self.proto.graph, *self.proto.functions) for node in all_nodes(body.node)]
+
+    @cached_property
+    def operators(self):
+        local = {(function.domain, function.name) for function in self.proto.functions}
+        return {(node.domain or "ai.onnx", node.op_type) for node in self.nodes} - local
+
+    @cached_property
+    def types(self):
+        """A value that is not a tensor counts as the type UNDEFINED."""
+        graph = self.proto.graph
+        types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+        types |= {tensor.data_type for tensor in graph.initializer}
+        for attribute in (attribute for node in self.nodes for attribute in node.attribute):
+            if attribute.HasField("t"):
+                types.add(attribute.t.data_type)
+            elif attribute.name == "to" and attribute.HasField("i"):
+                types.add(attribute.i)
+        return types
+
+    @property
+    def supported(self):
+        return self.operators <= operator_limits().keys() and self.types <= SUPPORTED_TYPES
+
+    @cached_property
+    def input_names(self):
+        weights = {tensor.name for tensor in self.proto.graph.initializer}
+        return [value.name for value in self.proto.graph.input if value.name not in weights]
+
+    @property
+    def data_set(self):
+        return self.folder / "test_data_set_0"
+
+    def assert_close(self, outputs):
+        for actual, expected in zip(outputs, read_tensors(self.data_set, "output"), strict=True):
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            if "float" in expected.dtype.name:
+                np.testing.assert_allclose(
+                    actual.astype(np.float64), expected.astype(np.float64), self.rtol, self.atol
+                )
+            else:
+                np.testing.assert_array_equal(actual, expected)
+
+
+class Suite:
+    """Verifies every case, and builds programs of those that compile, on all cores."""
+
+    def __init__(self, cases, folder):
+        self.cases, self.folder = cases, folder
+        self.verdicts = dict(zip(cases, in_parallel(self.verify, cases.values()), strict=True))
+        names = [name for name, verdict in self.verdicts.items() if verdict.returncode == 0]
+        self.models = dict(zip(names, in_parallel(self.generate, enumerate(names)), strict=True))
+        groups = [
+            names[start : start + MODELS_PER_PROGRAM] for start in range(0, len(names), MODELS_PER_PROGRAM)
+        ]
+        programs = in_parallel(self.link, groups)
+        self.programs = {
+            name: program for group, program in zip(groups, programs, strict=True) for name in group
+        }
+
+    @staticmethod
+    def verify(case):
+        tolerances = ["--rtol", case.rtol, "--atol", case.atol]
+        return onnx2cpp("verify", case.model, "--test-data", case.folder, *tolerances, status=None)
+
+    def constants(self, name):
+        found = re.findall(
+            r'^note: input (".*") was made a constant', self.verdicts[name].stdout, re.MULTILINE
+        )
+        return set(map(json.loads, found))
+
+    def generate(self, numbered_name):
+        number, name = numbered_name
+        case, options = self.cases[name], []
+        declared = {value.name: value.type.tensor_type for value in case.proto.graph.input}
+        for position, (input_name, array) in enumerate(
+            zip(case.input_names, read_tensors(case.data_set, "input"), strict=True)
+        ):
+            tensor = declared[input_name]
+            if input_name in self.constants(name):
+                options += ["--const", f"{input_name}={case.data_set}/input_{position}.pb"]
+            elif not tensor.HasField("shape") or not all(dim.dim_value for dim in tensor.shape.dim):
+                options += ["--shape", f"{input_name}={'x'.join(map(str, array.shape))}"]
+        return Generated(case.model, self.folder / name, *options, name=f"m{number}")
+
+    def link(self, names):
+        return Program([self.models[name] for name in names], self.folder / f"{names[0]}_and_others")
+
+    def assert_status(self, name, status):
+        verdict = self.verdicts[name]
+        assert verdict.returncode == status, verdict.stdout + verdict.stderr
+
+    def assert_refused(self, name):
+        self.assert_status(name, 3)
+        assert str(self.cases[name].model) in self.verdicts[name].stderr
+
+    def assert_right(self, name):
+        self.assert_status(name, 0)
+        case = self.cases[name]
+        arrays = zip(case.input_names, read_tensors(case.data_set, "input"), strict=True)
+        inputs = [array for input_name, array in arrays if input_name not in self.constants(name)]
+        for misaligned in (False, True):
+            case.assert_close(self.programs[name].run(self.models[name], inputs, misaligned))

@@ -1,0 +1,123 @@
+"""Each mistake gives one message on standard error, the contract's exit status and no output."""
+
+from pathlib import Path
+
+import pytest
+
+from command import DENSE, RESHAPE, SEQUENCE, onnx2cpp, rename_tensors, runs_here, write_model
+
+USAGE, BAD_MODEL = 2, 3
+
+
+def assert_error(status, arguments, *phrases):
+    before = set(Path().rglob("*"))
+    result = onnx2cpp(*arguments, status=status)
+    assert result.stdout == ""
+    assert result.stderr.count("onnx2cpp: error: ") == 1
+    for phrase in phrases:
+        assert phrase in result.stderr
+    assert set(Path().rglob("*")) == before
+    return result.stderr
+
+
+@pytest.mark.parametrize("command", [[], ["inspect"], ["run"], ["verify"], ["bench"]])
+def test_missing_model(command):
+    assert_error(BAD_MODEL, [*command, "absent.onnx"], "absent.onnx")
+
+
+def test_empty_model():
+    Path("net.onnx").touch()
+    assert_error(BAD_MODEL, ["net.onnx"], "net.onnx", "empty")
+
+
+def test_model_is_a_folder():
+    Path("net.onnx").mkdir()
+    assert_error(BAD_MODEL, ["net.onnx"], "net.onnx")
+
+
+def test_truncated_model():
+    model = write_model(DENSE)
+    model.write_bytes(model.read_bytes()[:70])
+    assert_error(BAD_MODEL, [model], "net.onnx", "truncated")
+
+
+def test_file_is_not_onnx():
+    Path("net.onnx").write_text("<html>Not found</html>\n")
+    assert_error(BAD_MODEL, ["net.onnx"], "net.onnx", "ONNX")
+
+
+def test_shapes_do_not_fit():
+    model = write_model("g (float[2, 3] a, float[4, 5] b) => (float[2, 5] y) { y = MatMul(a, b) }")
+    assert_error(BAD_MODEL, [model], "net.onnx", "MatMul")
+
+
+def test_undefined_tensor():
+    model = write_model("g (float[2] x) => (float[2] y) { y = Add(x, ghost) }")
+    assert_error(BAD_MODEL, [model], "net.onnx", "ghost")
+
+
+def test_unknown_operators_are_all_named():
+    model = write_model("g (float[2] x) => (float[2] y) { t = Frobnicate(x)\n y = Quux(t) }")
+    assert_error(BAD_MODEL, [model], "net.onnx", "Frobnicate", "Quux", "onnx2cpp ops")
+
+
+def test_unbound_dimension_prints_the_option():
+    assert_error(USAGE, [write_model(SEQUENCE)], "net.onnx", "--dim frames=")
+
+
+def test_value_that_decides_a_shape_prints_the_option():
+    assert_error(BAD_MODEL, [write_model(RESHAPE)], "net.onnx", "Reshape", "--const")
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        (["--bogus"], "--bogus"),
+        (["second.onnx"], "second.onnx"),
+        (["inspect"], "the command comes first"),
+        (["--emit", "rust"], "rust"),
+        (["--target", "z80"], "z80"),
+        (["--name", "9 lives"], "--name model_9_lives"),
+        (["--name", "onnx2cpp_runtime"], "reserved"),
+        (["--dim", "batch"], "NAME=VALUE"),
+        (["--dim", "batch=-1"], "not an extent"),
+        (["--dim", "batch=1.5"], "not an extent"),
+        (["--dim", "batch=99999999999999999999"], "not an extent"),
+        (["--dim", "batch=8..2"], "minimum first"),
+        (["--dim", "batch=1..8:0"], "at least 1"),
+        (["--dim", "batch=1", "--dim", "batch=2"], "already has a value"),
+        (["--dim", "bacth=1"], "bacth"),
+        (["--shape", "x=1x"], "not an extent"),
+        (["--shape", "x=1x2x3"], "--shape"),
+        (["--shape", "z=1x3"], '"z"'),
+        (["--const", "x=a,b,c"], "--const"),
+        (["--const", "x=absent.npy"], "absent.npy"),
+        (["--output", "absent"], "absent"),
+        (["--tile-rows", "-1"], "--tile-rows"),
+        (["--dump-after", "lunch"], "import"),
+        (["--triple", "aarch64-linux-gnu"], "--emit object"),
+        (["--emit", "object", "--triple", "nonsense"], "nonsense"),
+    ],
+    ids=str,
+)
+def test_wrong_usage(options, phrase):
+    assert_error(USAGE, [write_model(DENSE), *options], phrase)
+
+
+@pytest.mark.parametrize("arguments", [[], ["verify"]])
+def test_no_model(arguments):
+    assert_error(USAGE, arguments, "--help")
+
+
+@pytest.mark.parametrize("command", ["run", "verify", "bench"])
+def test_target_that_this_machine_cannot_run(command):
+    target = "x86-64-v3" if runs_here("aarch64") else "aarch64"
+    assert_error(USAGE, [command, write_model(DENSE), "--target", target], "cannot run", target)
+
+
+def test_names_cannot_steer_the_terminal():
+    model = write_model(DENSE, edit=rename_tensors(x="\x1b[2J\rx", y="a\nb\u202e"))
+    summary = onnx2cpp(model).stdout
+    assert r"\x1b[2J\rx" in summary
+    assert r"a\nb\u202e" in summary
+    assert "\x1b" not in assert_error(USAGE, ["run", model], "--input")

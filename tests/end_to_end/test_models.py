@@ -1,0 +1,125 @@
+"""Real models against ONNX Runtime, through each back end and on each kind of target."""
+
+import numpy as np
+import pytest
+
+import corpus
+from command import Generated, execute, find_folder, find_program, runs_here
+from program import HOST, Program, StatusError, cortex_a76
+
+CONVOLUTIONAL = [
+    "mnist_cntk",
+    "mlperf_kws_f32",
+    "mlperf_resnet8_f32",
+    "mlperf_vww_f32",
+    "ultraface_rfb320",
+    "yunet",
+    "yolox_nano",
+    "selfie_segmentation",
+    "super_resolution",
+    "deeplab_v3",
+]
+MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
+SETS_THAT_MUST_AGREE = 4
+ONE_TILE = 1_000_000
+
+each_model = pytest.mark.parametrize("name", MODELS)
+
+
+def load(name):
+    return corpus.Model(find_folder("ONNX2CPP_MODELS") / name)
+
+
+def generate(model, *options, folder="net"):
+    for name, shape in model.about["shapes"].items():
+        options += ("--shape", f"{name}={'x'.join(map(str, shape)) or 'scalar'}")
+    generated = Generated(model.path, folder, *options)
+    assert [port["name"] for port in generated.manifest["inputs"]] == [value.name for value in model.inputs]
+    return generated
+
+
+def assert_right(model, generated, toolchain=HOST):
+    program, agreeing = Program([generated], "program", toolchain), 0
+    for seed in range(corpus.DATA_SETS):
+        feeds = model.feeds(seed)
+        outputs = program.run(generated, list(feeds.values()), misaligned=seed % 2 == 1)
+        agreeing += model.agrees(outputs, model.expected(feeds))
+        if agreeing == SETS_THAT_MUST_AGREE:
+            return
+    pytest.fail(f"{model.name} agrees on {agreeing} of {corpus.DATA_SETS} sets")
+
+
+@each_model
+def test_cpp(name):
+    model = load(name)
+    assert_right(model, generate(model))
+
+
+@each_model
+def test_object(name):
+    model = load(name)
+    assert_right(model, generate(model, "--emit", "object"))
+
+
+@pytest.mark.parametrize("name", ["mnist_cntk", "silero_vad"])
+def test_llvm_ir(name):
+    model, clang = load(name), find_program("clang-22")
+    generated = generate(model, "--emit", "llvm")
+    execute(clang, "-O2", "-fPIC", "-c", *generated.files(".ll"), "-o", generated.folder / "net.o")
+    generated.manifest["files"].append("net.o")
+    assert_right(model, generated)
+
+
+@each_model
+def test_x86_64_v3(name):
+    model = load(name)
+    if not runs_here("x86-64-v3"):
+        pytest.skip("needs a CPU with AVX2")
+    assert_right(model, generate(model, "--target", "x86-64-v3"))
+
+
+@each_model
+def test_generic(name):
+    model = load(name)
+    assert_right(model, generate(model, "--target", "generic"))
+
+
+@each_model
+def test_cortex_a76(name):
+    model, toolchain = load(name), cortex_a76()
+    assert_right(model, generate(model, "--target", "cortex-a76"), toolchain)
+
+
+@pytest.mark.parametrize("emit", ["cpp", "object"])
+def test_bounded_length(emit):
+    model = load("nnsplit_bilstm")
+    generated = Generated(model.path, "net", "--dim", "length=2..300", "--emit", emit)
+    program = Program([generated], "program")
+    text = np.random.default_rng(0).integers(32, 127, (1, 301), np.uint8)
+    for length in (2, 3, 16, 17, 100, 256, 299, 300):
+        feeds = {"input": text[:, :length]}
+        assert model.agrees(program.run(generated, [feeds["input"]]), model.expected(feeds)), (
+            f"length {length}"
+        )
+    with pytest.raises(StatusError, match="1"):
+        program.run(generated, [text])
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONAL)
+def test_tiles(name):
+    model = load(name)
+    feeds = model.feeds(0)
+
+    def in_tiles_of(rows):
+        generated = generate(model, "--emit", "object", "--tile-rows", rows, folder=f"rows_{rows}")
+        outputs = Program([generated], f"program_{rows}").run(generated, list(feeds.values()))
+        return outputs, generated.manifest["workspace_bytes"]
+
+    untiled, untiled_bytes = in_tiles_of(ONE_TILE)
+    assert model.agrees(untiled, model.expected(feeds))
+    for rows in (1, 3):
+        outputs, workspace_bytes = in_tiles_of(rows)
+        assert workspace_bytes < untiled_bytes
+        for tiled, whole in zip(outputs, untiled, strict=True):
+            # Kernels for another tile may add in another order.
+            np.testing.assert_allclose(tiled, whole, rtol=0, atol=1e-4 * np.abs(whole).max())

@@ -1,0 +1,65 @@
+"""ONNX's own backend tests, through the JIT and through the C++ back end, at ONNX's tolerances."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from onnx import TensorProto
+
+from command import find_folder
+from suite import Case, Suite, operator_limits
+
+SETTING = "ONNX2CPP_ONNX_TEST_DATA"
+KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
+DATA = Path(os.environ.get(SETTING) or "missing")
+NAMES = [
+    f"{kind}/{model.parent.name}" for kind in KINDS for model in sorted(DATA.glob(f"{kind}/*/model.onnx"))
+]
+
+# Tests of what `onnx2cpp ops` gives as an operator's limits.
+BEYOND_LIMITS = {f"test_training_dropout{variant}" for variant in ("", "_default", "_default_mask", "_mask")}
+
+
+def load_case(folder):
+    case = Case(folder, rtol=1e-3, atol=1e-7)
+    if (folder / "data.json").exists():
+        settings = json.loads((folder / "data.json").read_text())
+        case.rtol, case.atol = settings["rtol"], settings["atol"]
+    # ONNX's own runner allows this much.
+    if any(value.type.tensor_type.elem_type == TensorProto.BFLOAT16 for value in case.proto.graph.output):
+        case.rtol = max(case.rtol, 2**-6)
+    return case
+
+
+@pytest.fixture(scope="module")
+def suite(request, tmp_path_factory):
+    """Only the cases that were selected, so that `-k` is quick."""
+    data = find_folder(SETTING)
+    names = [
+        item.callspec.params["name"] for item in request.session.items if item.originalname == "test_case"
+    ]
+    return Suite({name: load_case(data / name) for name in names}, tmp_path_factory.mktemp("suite"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_case(suite, name):
+    case = suite.cases[name]
+    if case.folder.name in BEYOND_LIMITS:
+        assert any(operator_limits()[operator] for operator in case.operators)
+        suite.assert_refused(name)
+    elif case.supported:
+        suite.assert_right(name)
+    else:
+        suite.assert_refused(name)
+
+
+def test_counts(suite, capsys):
+    assert {name.split("/")[0] for name in NAMES} == set(KINDS)
+    statuses = Counter(verdict.returncode for verdict in suite.verdicts.values())
+    with capsys.disabled():
+        print(
+            f"\nONNX backend tests: {statuses.total()} in all, {statuses[0]} pass, {statuses[3]} are refused"
+        )
+    assert set(statuses) <= {0, 3}

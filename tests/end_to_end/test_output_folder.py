@@ -1,0 +1,128 @@
+"""What a run may and may not do to its output folder."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from command import DENSE, LOOKUP, ONNX2CPP, execute, onnx2cpp, write_model
+
+
+def contents(folder):
+    return {
+        str(path.relative_to(folder)): path.is_file() and path.read_bytes()
+        for path in Path(folder).rglob("*")
+    }
+
+
+def test_folder_and_names_come_from_the_stem():
+    onnx2cpp(write_model(DENSE, "2-layer net.v1.onnx"))
+    name = "model_2_layer_net_v1"
+    listed = json.loads(Path(name, f"{name}.json").read_text())["files"]
+    assert {f"{name}.h", f"{name}.cpp", f"{name}_weights.cpp", "onnx2cpp_runtime.h"} <= set(listed)
+    assert set(contents(name)) == {*listed, f"{name}.json"}
+
+
+@pytest.mark.parametrize("emit", ["cpp", "llvm", "object"])
+def test_output_is_the_same_from_any_folder_and_locale(emit):
+    onnx2cpp(write_model(DENSE), "-o", "first", "--emit", emit)
+    Path("elsewhere").mkdir()
+    moved = Path(shutil.copy("net.onnx", "elsewhere")).resolve()
+    onnx2cpp(
+        moved,
+        "-o",
+        "deep/second",
+        "--emit",
+        emit,
+        cwd="elsewhere",
+        env=os.environ | {"LC_ALL": "tr_TR.UTF-8"},
+    )
+    assert contents("first") == contents("elsewhere/deep/second")
+
+
+def test_stale_files_go_and_foreign_ones_stay():
+    model = write_model(DENSE)
+    onnx2cpp(model)
+    Path("net/main.cpp").write_text("mine")
+    onnx2cpp(model, "--emit", "object")
+    onnx2cpp(model, "--emit", "object", "-o", "fresh")
+    assert contents("net") == contents("fresh") | {"main.cpp": b"mine"}
+
+
+@pytest.mark.parametrize("name", ["net.h", "net.cpp", "net.json", "onnx2cpp_runtime.h"])
+def test_foreign_file_is_not_overwritten(name):
+    Path("net").mkdir()
+    mine = '{"name": "net", "files": ["net.h"]}'
+    Path("net", name).write_text(mine)
+    assert name in onnx2cpp(write_model(DENSE), status=2).stderr
+    assert contents("net") == {name: mine.encode()}
+
+
+def test_foreign_file_stops_a_later_run_before_any_change():
+    model = write_model(DENSE)
+    onnx2cpp(model)
+    Path("net/net.o").write_text("compiled by hand")
+    before = contents("net")
+    onnx2cpp(model, "--emit", "object", status=2)
+    assert contents("net") == before
+
+
+def test_link_is_not_followed():
+    model = write_model(DENSE)
+    onnx2cpp(model)
+    Path("mine.txt").write_text("mine")
+    Path("net/net.h").unlink()
+    Path("net/net.h").symlink_to("../mine.txt")
+    onnx2cpp(model, status=2)
+    assert Path("net/net.h").read_text() == "mine"
+
+
+def test_manifest_cannot_reach_outside_its_folder():
+    model, mine = write_model(DENSE), Path("mine.txt")
+    onnx2cpp(model)
+    mine.write_text("mine")
+    manifest = json.loads(Path("net/net.json").read_text())
+    manifest["files"] += ["../mine.txt", str(mine.resolve()), "..", "", 7]
+    Path("net/net.json").write_text(json.dumps(manifest))
+    onnx2cpp(model)
+    assert mine.exists()
+
+
+def test_bad_model_leaves_earlier_output():
+    model = write_model(DENSE)
+    onnx2cpp(model)
+    before = contents("net")
+    model.write_bytes(b"broken")
+    onnx2cpp(model, status=3)
+    assert contents("net") == before
+
+
+def test_failed_write_leaves_earlier_output():
+    onnx2cpp(write_model(DENSE))
+    before = contents("net")
+    small_files_only = 'trap "" XFSZ; ulimit -f 1; exec "$0" "$@"'
+    result = execute("sh", "-c", small_files_only, ONNX2CPP, write_model(LOOKUP), status=2)
+    assert "cannot write" in result.stderr
+    assert contents("net") == before
+
+
+def test_folder_is_a_file():
+    Path("net").write_text("mine")
+    assert "-o" in onnx2cpp(write_model(DENSE), status=2).stderr
+    assert Path("net").read_text() == "mine"
+
+
+def test_models_share_a_folder_and_its_stub():
+    onnx2cpp(write_model(DENSE), "-o", "both", "--name", "a")
+    first = contents("both")
+    Path("both/onnx2cpp_runtime.h").write_text("// An earlier version's")
+    onnx2cpp(write_model(LOOKUP), "-o", "both", "--name", "b")
+    assert first.items() < contents("both").items()
+
+
+def test_another_models_file_is_not_overwritten():
+    model = write_model(DENSE)
+    onnx2cpp(model, "-o", "both", "--name", "a")
+    assert "a_weights.cpp" in onnx2cpp(model, "-o", "both", "--name", "a_weights", status=2).stderr
