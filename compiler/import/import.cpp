@@ -77,17 +77,6 @@ ir::Model import_model(const std::filesystem::path& file, const ModelOptions& op
   return model;
 }
 
-std::vector<std::string> input_names(const std::filesystem::path& file) {
-  std::vector<std::string> names;
-  importer::with_place(file.string(), [&] {
-    const importer::GraphDef graph = importer::read_document(file).graph;
-    for (const importer::InputDef& input : graph.inputs) {
-      if (!graph.initializers.contains(input.name)) names.push_back(input.name);
-    }
-  });
-  return names;
-}
-
 Tensor read_tensor_proto(const std::filesystem::path& file) {
   Tensor tensor;
   importer::with_place(file.string(), [&] { tensor = importer::read_tensor_file(file); });

@@ -21,9 +21,6 @@ struct NeedsConstant : ModelError {
 /// Lowers a model to the graph IR. Messages name the file, the node, the operator and a remedy.
 ir::Model import_model(const std::filesystem::path& file, const ModelOptions& options);
 
-/// The names of the inputs that have no initializer, in the order that test data numbers them.
-std::vector<std::string> input_names(const std::filesystem::path& file);
-
 /// Reads a serialised TensorProto.
 Tensor read_tensor_proto(const std::filesystem::path& file);
 

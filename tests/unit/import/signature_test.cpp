@@ -1,4 +1,5 @@
 // How options and declarations decide a model's signature.
+#include "compiler/import/outline.h"
 #include "tests/unit/import/support.h"
 
 namespace onnx2cpp::test {
@@ -85,7 +86,9 @@ TEST_CASE("an input with an initializer is a weight, which --const can replace")
   CHECK(first_output(import_text(text, {.constants = {{"w", "0.5,-1e1"}}}), {counting({2})}) ==
         Numbers{0.5, -9});
   const Folder folder;
-  CHECK(input_names(folder.write("model.onnx", model_bytes(text))) == std::vector<std::string>{"x"});
+  const auto declared = declared_inputs(folder.write("model.onnx", model_bytes(text)));
+  REQUIRE(declared.size() == 1);
+  CHECK(declared[0].name == "x");
 }
 
 TEST_CASE("--output cuts off what follows") {
