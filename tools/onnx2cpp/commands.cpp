@@ -94,7 +94,7 @@ void inspect_command(const Request& request) {
 void run_command(const Request& request) {
   const LoadedModel model(request.model, request.options, request.inputs);
   const Report& report = model.report();
-  print_remarks(report.notes, report.warnings);
+  print_remarks({}, report.warnings);  // They may explain a failure.
   const std::vector<Tensor> outputs = model.run(request.inputs);
 
   const std::filesystem::path folder = request.folder.empty() ? report.name + "_outputs" : request.folder;
@@ -112,6 +112,7 @@ void run_command(const Request& request) {
                     (folder / files[i]).string()});
   }
   print_table("<<<", rows);
+  print_remarks(report.notes, {});
 }
 
 ExitStatus verify_command(const Request& request) {
