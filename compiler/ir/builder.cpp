@@ -2,6 +2,7 @@
 #include "compiler/ir/builder.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "compiler/ir/evaluator.h"
 #include "compiler/ir/folding.h"
@@ -48,16 +49,6 @@ Shape varying_shape(const Values& operands) {
     if (std::ranges::all_of(operands, repeats)) shape[i] = 1;
   }
   return shape;
-}
-
-/// Whether the node has its operand's elements in the same row-major order.
-bool only_reshapes(const Node& node) {
-  if (node.is<Merge>()) return true;
-  const auto* view = node.as<View>();
-  if (view == nullptr) return false;
-  const Shape& source = node.operands[0]->shape;
-  return element_count(source) == element_count(node.shape) &&
-         row_major_address(source).through(view->map) == row_major_address(node.shape);
 }
 
 }  // namespace
@@ -239,7 +230,13 @@ Value Builder::gather(Value data, IndexMap map, std::vector<int> axes, const Val
     if (!is_integer(indices[k].type())) fail("indices must be integers, not {}", name_of(indices[k].type()));
     require_at_most(min(element_count(shape), 1), data.dim(axes[k]),
                     "an axis that is indexed must not be empty");
-    operands.push_back(fit(indices[k], shape, "the indices"));
+    Value index = fit(indices[k], shape, "the indices");
+    // Tables of 32-bit indices are smaller, and vectors can hold them.
+    constexpr int32_t kLargest = std::numeric_limits<int32_t>::max();
+    if (index.type() == Type::Int64 && is_known(*index.node) && data.dim(axes[k]).max() <= kLargest) {
+      index = cast(clip(index, 0, kLargest), Type::Int32);
+    }
+    operands.push_back(index);
   }
   if (is_empty(shape)) return filled({data.type(), 0}, shape);
   if (const std::optional<Scalar> value = uniform_value(*data.node)) return filled(*value, shape);

@@ -36,6 +36,29 @@ std::optional<Scalar> uniform_value(const Node& node) {
   return constant->values.at(0);
 }
 
+bool only_reshapes(const Node& node) {
+  if (node.is<Merge>()) return true;
+  const auto* view = node.as<View>();
+  if (view == nullptr) return false;
+  const Shape& source = node.operands[0]->shape;
+  return element_count(source) == element_count(node.shape) &&
+         row_major_address(source).through(view->map) == row_major_address(node.shape);
+}
+
+std::optional<IndexMap> inverse_permutation(const Node& node) {
+  const auto* view = node.as<View>();
+  if (view == nullptr) return std::nullopt;
+  const Shape& source = node.operands[0]->shape;
+  IndexMap inverse(node.rank());
+  for (int i = 0; i < length(source); ++i) {
+    const int target = view->map[i].rank() - 1;
+    if (target >= 0 && node.shape[target] == source[i]) inverse[target] = axis(i);
+  }
+  const bool undoes = compose(view->map, inverse) == identity_map(source) &&
+                      compose(inverse, view->map) == identity_map(node.shape);
+  return undoes ? std::optional(inverse) : std::nullopt;
+}
+
 IndexMap split_map(const Node& merge) {
   const Shape& parts = merge.operands[0]->shape;
   IndexMap map;

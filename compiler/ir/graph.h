@@ -170,6 +170,10 @@ inline Dim counter_symbol(const std::string& name, const Dim& trips) {
 bool is_known(const Node& node);
 /// The value of a node whose elements are all the same known number.
 std::optional<Scalar> uniform_value(const Node& node);
+/// Whether the node has its operand's elements in the same row-major order.
+bool only_reshapes(const Node& node);
+/// For a View that only reorders axes and adds or drops those of extent 1: the map that undoes it.
+std::optional<IndexMap> inverse_permutation(const Node& node);
 /// For a Merge: the position in its result of each position in its operand.
 IndexMap split_map(const Node& merge);
 /// The primitive with the symbols that `values` names replaced. Regions are left as they are.

@@ -90,6 +90,8 @@ struct Stage {
   int reduction() const;
   /// For each value of the formula, whether it changes along `axis`.
   std::vector<bool> varies_along(int axis) const;
+  /// Every Affine over its axes, the locations' rows aside.
+  std::vector<Affine> affines() const;
   /// The work of a contraction at the largest extents, padding included.
   int64_t multiply_adds() const;
   /// Renames the axes: `map` gives each present one in terms of `new_space`.
@@ -116,6 +118,7 @@ struct LoopStep {
   std::string counter;  ///< The name of a symbol.
   Dim trips;
   Steps body;
+  bool tiles_rows = false;  ///< Its trips are tiles of rows, so every buffer outlives a trip.
 };
 
 struct Step {

@@ -1,0 +1,182 @@
+#include "codegen/kernels/formula_emitter.h"
+
+#include <algorithm>
+
+namespace onnx2cpp::kernel {
+
+using ir::Expression;
+using Kind = Expression::Kind;
+
+FormulaEmitter::FormulaEmitter(Builder& builder, const StageFacts& facts, const Tiling& tiling,
+                               std::map<int, Memory> memory, const std::vector<Span>& box)
+    : builder_(builder), facts_(facts), tiling_(tiling), memory_(std::move(memory)), box_(box) {
+  for (const int load : tiling.panels) panels_.try_emplace(load, facts, tiling, load);
+}
+
+Value FormulaEmitter::emit(int value, Point& point) {
+  if (const auto known = point.values.find(value); known != point.values.end()) return known->second;
+  const Expression& expression = facts_.stage.formula[value];
+  Value result;
+  switch (expression.kind) {
+    case Kind::Literal: result = builder_.literal(expression.literal); break;
+    case Kind::Coordinate:
+      result = coordinate(expression, point, facts_.varies(value, point.lane_axis));
+      break;
+    case Kind::Load: result = load(value, point); break;
+    case Kind::Compute: result = compute(value, point); break;
+    default: bug("a reduction is needed before it is complete");
+  }
+  return point.values[value] = result;
+}
+
+Value FormulaEmitter::compute(int value, Point& point) {
+  const std::vector<Expression>& formula = facts_.stage.formula;
+  const Expression& expression = formula[value];
+  const Op op = to_kernel_op(expression.op);
+  if (op == Op::Add && is_float(expression.type) && point.lanes > 1) {
+    for (const int side : {0, 1}) {
+      const int product = expression.operands[side];
+      if (formula[product].kind != Kind::Compute || formula[product].op != onnx2cpp::Op::Mul ||
+          facts_.use_count(product) > 1)
+        continue;
+      return builder_.compute(
+          Op::Fma, {emit(formula[product].operands[0], point), emit(formula[product].operands[1], point),
+                    emit(expression.operands[1 - side], point)});
+    }
+  }
+  Values operands;
+  for (const int operand : expression.operands) operands.push_back(emit(operand, point));
+  if (op == Op::Cast || op == Op::Bitcast) return builder_.convert(op, operands[0], expression.type);
+  return builder_.compute(op, operands);
+}
+
+Value FormulaEmitter::lane_numbers(int lanes) {
+  Values numbers;
+  for (int lane = 0; lane < lanes; ++lane)
+    numbers.push_back(builder_.literal(Scalar::from_int(Type::Int32, lane)));
+  return builder_.add(Op::Pack, number(Type::Int32, lanes), numbers);
+}
+
+Value FormulaEmitter::int32(const Dim& dim) {
+  if (dim.is_constant()) return builder_.literal(Scalar::from_int(Type::Int32, dim.value()));
+  return builder_.convert(Op::Cast, builder_.index(dim), Type::Int32);
+}
+
+Value FormulaEmitter::lanes_in_use(const Point& point) {
+  return lane_numbers(point.lanes) < int32(point.count);
+}
+
+Value FormulaEmitter::coordinate(const Expression& expression, const Point& point, bool varies) {
+  const Dim first = expression.coordinate.at(point.position);
+  if (!varies) return builder_.convert(Op::Cast, builder_.index(first), expression.type);
+  const Value steps = lane_numbers(point.lanes) * int32(expression.coordinate.stride(point.lane_axis));
+  return builder_.convert(Op::Cast, steps + int32(first), expression.type);
+}
+
+Dim FormulaEmitter::address(int value, const ir::Location& location, std::span<const Dim> position) const {
+  const ir::Buffer& buffer = facts_.buffers[location.buffer];
+  Dim element = location.address.at(position) - memory_.at(value).base;
+  if (buffer.ring_rows == 0) return element;
+  return element -
+         floor_div(location.row->at(position), buffer.ring_rows) * buffer.row_pitch * buffer.ring_rows;
+}
+
+Value FormulaEmitter::load(int value, Point& point) {
+  const Expression& expression = facts_.stage.formula[value];
+  const Value pointer = memory_.at(value).pointer;
+  const bool varies = facts_.varies(value, point.lane_axis);
+  if (const auto panels = panels_.find(value); panels != panels_.end()) {
+    const Span& tile = box_[tiling_.column_axis];
+    return builder_.load(pointer, panels->second.address(point.position, tile.begin, tile.count.value()),
+                         varies ? point.lanes : 1);
+  }
+
+  Dim element = address(value, expression.location, point.position);
+  bool indexed = false;
+  for (int k = 0; k < length(expression.operands); ++k) {
+    const Value lookup = emit(expression.operands[k], point);
+    if (lookup.lanes() > 1) {
+      indexed = true;
+      continue;
+    }
+    const std::string symbol = fmt::format("lookup{}", lookup.id);
+    builder_.bind(symbol, builder_.convert(Op::Cast, lookup, Type::Index));
+    element += Dim::symbol(symbol, 0, facts_.buffer_of(value).size.max()) * expression.lookup_strides[k];
+  }
+  if (indexed) return load_indexed(value, point, element);
+
+  if (!varies) {
+    const int depth = tiling_.by_lane_axis;
+    if (point.lanes != tiling_.min_lanes || depth < 0 || box_[depth].count != point.lanes ||
+        !facts_.is_contiguous(value, depth)) {
+      return builder_.load(pointer, element);
+    }
+    const int64_t lane = (point.position[depth] - box_[depth].begin).value();
+    const Value vector = builder_.load(pointer, element - lane, point.lanes);
+    return builder_.add(Op::SplatLane, vector.type(), {vector}, lane);
+  }
+  const Dim stride = facts_.stride(value, point.lane_axis);
+  if (stride == 1) return builder_.load(pointer, element, point.lanes, point.count);
+  const int across = tiling_.transposed_axis;
+  if (across >= 0 && expression.operands.empty() && facts_.is_contiguous(value, across) &&
+      box_[across].count != 1) {
+    return load_transposed(value, point);
+  }
+  return builder_.access(Op::LoadStrided, number(expression.type, point.lanes), pointer, element,
+                         {builder_.index(point.count), builder_.index(stride)});
+}
+
+Value FormulaEmitter::load_indexed(int value, Point& point, const Dim& address) {
+  const Expression& expression = facts_.stage.formula[value];
+  const Dim stride = facts_.stride(value, point.lane_axis);
+  Value offsets = stride == 0 ? Value() : lane_numbers(point.lanes) * int32(stride);
+  for (int k = 0; k < length(expression.operands); ++k) {
+    Value lookup = emit(expression.operands[k], point);
+    if (lookup.lanes() == 1) continue;
+    if (expression.lookup_strides[k] != 1) lookup = lookup * int32(expression.lookup_strides[k]);
+    offsets = offsets ? offsets + lookup : lookup;
+  }
+  if (point.count != point.lanes) offsets = select(lanes_in_use(point), offsets, 0);
+  return builder_.access(Op::LoadIndexed, number(expression.type, point.lanes), memory_.at(value).pointer,
+                         address, {offsets});
+}
+
+Value FormulaEmitter::load_transposed(int value, const Point& point) {
+  // Each point of the tile asks for the whole square, and the builder reuses what the first one made.
+  const int across = tiling_.transposed_axis;
+  const int lanes = point.lanes;
+  const int64_t row = (point.position[across] - box_[across].begin).value();
+  const int64_t skipped = row / lanes * lanes;
+  const Dim first = address(value, facts_.stage.formula[value].location, point.position) - row % lanes;
+  const Dim width = min(box_[across].count - skipped, lanes);
+  Values rows;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const Dim element = first + facts_.stride(value, point.lane_axis) * (lane % point.count.value());
+    rows.push_back(builder_.load(memory_.at(value).pointer, element, lanes, width));
+  }
+  for (int done = 1; done < lanes; done *= 2) {
+    Values zipped;
+    for (int i = 0; i < lanes / 2; ++i) {
+      for (const Op op : {Op::ZipLow, Op::ZipHigh})
+        zipped.push_back(builder_.compute(op, {rows[i], rows[i + lanes / 2]}));
+    }
+    rows = zipped;
+  }
+  return rows[row % lanes];
+}
+
+void FormulaEmitter::store(Value result, const Point& point) {
+  const ir::Location& output = facts_.stage.output;
+  const Value pointer = memory_.at(-1).pointer;
+  const Dim element = address(-1, output, point.position);
+  result = builder_.splat(result, point.lanes);
+  if (point.lanes == 1 || output.address.stride(point.lane_axis) == 1) {
+    builder_.store(pointer, element, result, point.count);
+  } else {
+    builder_.access(
+        Op::StoreStrided, {}, pointer, element,
+        {result, builder_.index(point.count), builder_.index(output.address.stride(point.lane_axis))});
+  }
+}
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "codegen/ir/builder.h"
+#include "codegen/kernels/stage_facts.h"
+#include "codegen/kernels/tiling.h"
+#include "codegen/kernels/weights.h"
+
+namespace onnx2cpp::kernel {
+
+/// How a kernel reaches one location: element `base` of the buffer is at `pointer`.
+struct Memory {
+  Value pointer;
+  Dim base;
+};
+
+/// The positions along one axis that the code being emitted covers.
+struct Span {
+  Dim begin;
+  Dim count = 1;
+};
+
+/// One position of a tile, or one vector of them.
+struct Point {
+  std::vector<Dim> position;
+  int lane_axis = -1;
+  int lanes = 1;
+  Dim count = 1;                ///< The lanes that are in use.
+  std::map<int, Value> values;  ///< Those of the formula that are known here.
+};
+
+/// Emits the values of a stage's formula at single points. The loops around them are not its concern.
+class FormulaEmitter {
+ public:
+  /// `memory` has an entry for each load, and for -1, the result. `box` is kept current by the caller.
+  FormulaEmitter(Builder& builder, const StageFacts& facts, const Tiling& tiling,
+                 std::map<int, Memory> memory, const std::vector<Span>& box);
+
+  /// A scalar if the value is the same in all the point's lanes.
+  Value emit(int value, Point& point);
+  void store(Value result, const Point& point);
+  /// True in the lanes that the point uses.
+  Value lanes_in_use(const Point& point);
+
+ private:
+  Value compute(int value, Point& point);
+  Value coordinate(const ir::Expression& expression, const Point& point, bool varies);
+  Value load(int value, Point& point);
+  Value load_indexed(int value, Point& point, const Dim& address);
+  Value load_transposed(int value, const Point& point);
+  Dim address(int value, const ir::Location& location, std::span<const Dim> position) const;
+  Value lane_numbers(int lanes);
+  Value int32(const Dim& dim);
+
+  Builder& builder_;
+  const StageFacts& facts_;
+  const Tiling& tiling_;
+  std::map<int, Memory> memory_;
+  const std::vector<Span>& box_;
+  std::map<int, Panels> panels_;
+};
+
+}  // namespace onnx2cpp::kernel

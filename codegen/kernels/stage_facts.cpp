@@ -1,0 +1,184 @@
+#include "codegen/kernels/stage_facts.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace onnx2cpp::kernel {
+namespace {
+
+using ir::Expression;
+using Kind = Expression::Kind;
+
+bool fits_lane(Type type) { return bytes_of(type) == 4; }
+
+double cost_of(Op op) {
+  switch (op) {
+    case Op::Div:
+    case Op::Sqrt: return 4;
+    case Op::Exp:
+    case Op::Sigmoid: return 7;
+    case Op::Expm1:
+    case Op::Log:
+    case Op::Log1p:
+    case Op::Tanh:
+    case Op::Erf:
+    case Op::Atan: return 12;
+    case Op::Sin:
+    case Op::Cos:
+    case Op::Rem:
+    case Op::Pow: return 30;
+    default: return 0.5;
+  }
+}
+
+}  // namespace
+
+StageFacts::StageFacts(const ir::Stage& stage, const std::vector<ir::Buffer>& buffers, const Target& target)
+    : stage(stage),
+      buffers(buffers),
+      target(target),
+      in_terms_(stage.formula.size()),
+      in_epilogue_(stage.formula.size()),
+      use_counts_(stage.formula.size()) {
+  for (int axis = 0; axis < stage.rank(); ++axis) varies_.push_back(stage.varies_along(axis));
+  in_epilogue_.back() = true;
+  for (int i = length(stage.formula) - 1; i >= 0; --i) {
+    const bool reduces = stage.formula[i].is_reduction();
+    for (const int operand : stage.formula[i].operands) {
+      ++use_counts_[operand];
+      if (reduces || in_terms_[i]) in_terms_[operand] = true;
+      if (!reduces && in_epilogue_[i]) in_epilogue_[operand] = true;
+    }
+  }
+}
+
+std::vector<int> StageFacts::loads(Part part) const {
+  std::vector<int> found;
+  for (int i = 0; i < length(stage.formula); ++i) {
+    if (stage.formula[i].kind == Kind::Load && is_in(part, i)) found.push_back(i);
+  }
+  return found;
+}
+
+bool StageFacts::is_contiguous(int load, int axis) const {
+  return stride(load, axis) == 1 &&
+         std::ranges::none_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
+}
+
+bool StageFacts::is_contraction() const {
+  return stage.reduction() >= 0 && stage.formula[stage.reduction()].kind == Kind::Contract;
+}
+
+int64_t StageFacts::extent(int axis) const {
+  const bool ranged = stage.rows && stage.rows->axis == axis;
+  return std::max<int64_t>((ranged ? stage.rows->end - stage.rows->begin : stage.space[axis]).max(), 1);
+}
+
+bool StageFacts::has_fixed_extent(int axis) const {
+  return stage.space[axis].is_constant() && !(stage.rows && stage.rows->axis == axis);
+}
+
+bool StageFacts::is_guarded(int axis) const {
+  return std::ranges::any_of(stage.guards,
+                             [&](const ir::Guard& guard) { return guard.coordinate.uses(axis); });
+}
+
+bool StageFacts::has_simple_guards() const {
+  return std::ranges::all_of(stage.guards, [&](const ir::Guard& guard) {
+    int outputs = 0;
+    int windows = 0;
+    for (int axis = 0; axis < stage.rank(); ++axis) {
+      const Dim step = guard.coordinate.stride(axis);
+      if (!step.is_constant() || (axis < stage.output_rank && step.value() < 0)) return false;
+      if (step != 0) ++(axis < stage.output_rank ? outputs : windows);
+    }
+    return outputs <= 1 && windows <= 1;
+  });
+}
+
+bool StageFacts::can_vectorize(Part part, int axis) const {
+  if (target.max_lanes == 1 || (stage.rows && stage.rows->axis == axis)) return false;
+  if (stage.reduction() >= 0 && !fits_lane(stage.formula[stage.reduction()].type)) return false;
+  if (part == Part::Epilogue && !fits_lane(stage.formula.back().type)) return false;
+  for (int i = 0; i < length(stage.formula); ++i) {
+    const Expression& value = stage.formula[i];
+    if (!is_in(part, i) || !(varies(i, axis) || value.is_reduction())) continue;
+    if (!fits_lane(value.type) && (value.type != Type::Bool || value.kind != Kind::Compute)) return false;
+    if (value.kind != Kind::Load) continue;
+    // The rows of a ring are not evenly spaced, and vectors of offsets have 32 bits.
+    if (value.location.row && value.location.row->uses(axis)) return false;
+    if (!is_contiguous(i, axis) && buffer_of(i).size.max() > std::numeric_limits<int32_t>::max())
+      return false;
+  }
+  return true;
+}
+
+bool StageFacts::can_mask(Part part, int axis) const {
+  if (!target.masked_access || (part == Part::Epilogue && stage.output.address.stride(axis) != 1))
+    return false;
+  return std::ranges::all_of(loads(part),
+                             [&](int load) { return !varies(load, axis) || is_contiguous(load, axis); });
+}
+
+bool StageFacts::can_repack(int load) const {
+  const Expression& value = stage.formula[load];
+  const ir::Buffer& buffer = buffer_of(load);
+  if (buffer.kind != ir::Buffer::Kind::Constant || !value.operands.empty() ||
+      !value.location.address.is_static())
+    return false;
+  Dim elements = 1;
+  for (int axis = 0; axis < stage.rank(); ++axis) {
+    if (varies(load, axis)) elements *= stage.space[axis];
+  }
+  return elements.is_constant() && always_at_most(elements, buffer.size) &&
+         value.location.address.stays_within(buffer.size, stage.space);
+}
+
+double StageFacts::access_cost(const Dim& stride, int64_t count, bool stores) {
+  if (stride == 1 || count == 1) return stores ? 1 : 0.5;
+  if (stores) return 1.5 * static_cast<double>(count);
+  const bool shuffles = stride.is_constant() && stride.value() > 0 && stride.value() <= 4;
+  return static_cast<double>(shuffles ? stride.value() : count);
+}
+
+double StageFacts::load_cost(int load, int axis, int64_t count) const {
+  if (!varies(load, axis)) return 0.5;
+  const bool looks_up =
+      std::ranges::any_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
+  return looks_up ? static_cast<double>(count) : access_cost(stride(load, axis), count, false);
+}
+
+double StageFacts::compute_cost(Part part) const {
+  double cost = 0;
+  for (int i = 0; i < length(stage.formula); ++i) {
+    if (is_in(part, i) && stage.formula[i].kind == Kind::Compute) cost += cost_of(stage.formula[i].op);
+  }
+  return cost;
+}
+
+double StageFacts::epilogue_cost(int axis, int64_t count) const {
+  double cost = compute_cost(Part::Epilogue) +
+                access_cost(axis < 0 ? 1 : stage.output.address.stride(axis), count, true);
+  for (const int load : loads(Part::Epilogue)) cost += load_cost(load, axis, count);
+  return cost;
+}
+
+std::string_view StageFacts::kind() const {
+  const int last = stage.output_rank - 1;
+  if (stage.reduction() < 0) {
+    const auto looks_up = [&](int load) { return !stage.formula[load].operands.empty(); };
+    if (std::ranges::any_of(loads(Part::Epilogue), looks_up)) return "gather";
+    if (stage.formula.size() > 1) return "elementwise";
+    return varies(0, last) && !is_contiguous(0, last) ? "transpose" : "copy";
+  }
+  const std::vector<int> operands = loads(Part::Terms);
+  const auto all_vary = [&](int axis) {
+    return std::ranges::all_of(operands, [&](int load) { return varies(load, axis); });
+  };
+  const bool windowed = !stage.guards.empty() || stage.rank() - stage.output_rank > 1;
+  if (!is_contraction()) return windowed ? "pooling" : "reduction";
+  if (windowed) return last >= 0 && all_vary(last) ? "depthwise" : "convolution";
+  return stage.output_rank > 1 ? "matrix product" : "matrix-vector";
+}
+
+}  // namespace onnx2cpp::kernel

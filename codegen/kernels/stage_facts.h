@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/schedule.h"
+#include "compiler/target/target.h"
+
+namespace onnx2cpp::kernel {
+
+/// What planners and emitters ask about a stage. Costs are rough cycles on a core with two vector
+/// units and two load units; only their ratios matter.
+class StageFacts {
+ public:
+  /// The values that feed the reduction, or those that do not.
+  enum class Part : uint8_t { Terms, Epilogue };
+
+  StageFacts(const ir::Stage& stage, const std::vector<ir::Buffer>& buffers, const Target& target);
+
+  const ir::Stage& stage;
+  const std::vector<ir::Buffer>& buffers;
+  const Target& target;
+
+  bool varies(int value, int axis) const { return axis >= 0 && varies_[axis][value]; }
+  bool is_in(Part part, int value) const { return (part == Part::Terms ? in_terms_ : in_epilogue_)[value]; }
+  int use_count(int value) const { return use_counts_[value]; }
+  std::vector<int> loads(Part part) const;
+  const ir::Buffer& buffer_of(int load) const { return buffers[stage.formula[load].location.buffer]; }
+  Dim stride(int load, int axis) const { return stage.formula[load].location.address.stride(axis); }
+  bool is_contiguous(int load, int axis) const;
+  bool is_contraction() const;
+
+  /// The most positions that one call covers.
+  int64_t extent(int axis) const;
+  bool has_fixed_extent(int axis) const;
+  bool is_guarded(int axis) const;
+  /// Whether each guard follows at most one output axis, forwards, and one window axis.
+  bool has_simple_guards() const;
+  /// Whether the values of `part` can be vectors along `axis`.
+  bool can_vectorize(Part part, int axis) const;
+  /// Whether every access of `part` that moves along `axis` can stop after a number of lanes given at run
+  /// time.
+  bool can_mask(Part part, int axis) const;
+  /// Whether the load is of a constant that may be copied into any order.
+  bool can_repack(int load) const;
+
+  /// Of moving `count` elements that lie `stride` apart to or from one vector.
+  static double access_cost(const Dim& stride, int64_t count, bool stores);
+  double load_cost(int load, int axis, int64_t count) const;
+  /// Of the arithmetic in `part`, for one vector.
+  double compute_cost(Part part) const;
+  /// Of the epilogue and the store, for one vector of `count` positions along `axis`, which may be -1.
+  double epilogue_cost(int axis, int64_t count) const;
+
+  /// Such as "depthwise", for reports.
+  std::string_view kind() const;
+
+ private:
+  std::vector<std::vector<bool>> varies_;
+  std::vector<bool> in_terms_, in_epilogue_;
+  std::vector<int> use_counts_;
+};
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,112 @@
+#include "codegen/kernels/stage_kernel.h"
+
+#include <algorithm>
+
+#include "codegen/kernels/loop_nest.h"
+#include "codegen/kernels/planners.h"
+
+namespace onnx2cpp::kernel {
+namespace {
+
+class KernelWriter {
+ public:
+  KernelWriter(const StageFacts& facts, std::string name)
+      : facts_(facts),
+        stage_(facts.stage),
+        tiling_(stage_.reduction() < 0 ? plan_elementwise(facts) : plan_reduction(facts)),
+        builder_(std::move(name), Function::Role::Kernel) {}
+
+  StageKernel run() {
+    for (int i = 0; i < length(stage_.formula); ++i) {
+      const ir::Expression& value = stage_.formula[i];
+      if (value.kind == ir::Expression::Kind::Load) add_operand(i);
+      if (value.kind == ir::Expression::Kind::Coordinate) need_symbols(value.coordinate);
+      for (const Dim& stride : value.lookup_strides) need_symbols(stride);
+    }
+    add_pointer(-1, stage_.output, "output", pointer(stage_.formula.back().type), false);
+    for (const ir::Guard& guard : stage_.guards) {
+      need_symbols(guard.coordinate);
+      need_symbols(guard.limit);
+    }
+
+    std::vector<Span> box;
+    for (const Dim& extent : stage_.space) {
+      need_symbols(extent);
+      box.push_back({0, extent});
+    }
+    for (const auto& [name, symbol] : symbols_) add_index(name, name, symbol);
+    if (stage_.rows) {
+      // An empty range may lie beyond either end.
+      const Dim begin = Dim::symbol("first_row_", 0, std::max<int64_t>(stage_.rows->begin.max(), 1));
+      const Dim end = Dim::symbol("end_row_", std::min<int64_t>(stage_.rows->end.min(), 0),
+                                  stage_.space[stage_.rows->axis].max());
+      add_index("first_row", "first_row_", stage_.rows->begin);
+      add_index("end_row", "end_row_", stage_.rows->end);
+      box[stage_.rows->axis] = {begin, end - begin};
+    }
+    emit_loop_nest(builder_, facts_, tiling_, memory_, box);
+    return {builder_.finish(), std::move(arguments_)};
+  }
+
+ private:
+  void add_operand(int load) {
+    const ir::Expression& value = stage_.formula[load];
+    const bool in_terms = facts_.is_in(StageFacts::Part::Terms, load);
+    const bool is_constant = facts_.buffer_of(load).kind == ir::Buffer::Kind::Constant;
+    std::string name = "input";
+    if (is_constant) name = in_terms ? "weights" : "constants";
+    if (std::ranges::count(tiling_.panels, load) == 0) {
+      add_pointer(load, value.location, name, const_pointer(value.type), in_terms && !stage_.guards.empty());
+      return;
+    }
+    memory_[load] = {builder_.parameter(name, const_pointer(value.type)), 0};
+    arguments_.emplace_back(PointerArgument{value.location.buffer, 0, Panels(facts_, tiling_, load).pack()});
+  }
+
+  void add_pointer(int value, const ir::Location& location, const std::string& name, ValueType type,
+                   bool guarded) {
+    // The first position of a padded window, or of a ring, need not lie in the buffer.
+    const ir::Buffer& buffer = facts_.buffers[location.buffer];
+    const Dim base = guarded || buffer.ring_rows > 0 ? Dim(0) : location.address.offset();
+    need_symbols(location.address - base);
+    if (buffer.ring_rows > 0) {
+      need_symbols(*location.row);
+      need_symbols(buffer.row_pitch);
+    }
+    for (const auto& [other, memory] : memory_) {
+      if (value >= 0 && stage_.formula[other].location.buffer == location.buffer &&
+          (memory.base - base).is_constant() && std::ranges::count(tiling_.panels, other) == 0) {
+        memory_[value] = memory;
+        return;
+      }
+    }
+    memory_[value] = {builder_.parameter(name, type), base};
+    arguments_.emplace_back(PointerArgument{location.buffer, base});
+  }
+
+  void add_index(const std::string& name, const std::string& symbol, const Dim& value) {
+    builder_.bind(symbol, builder_.parameter(name, number(Type::Index)));
+    arguments_.emplace_back(value);
+  }
+
+  void need_symbols(const ir::Affine& affine) {
+    affine.offset().collect_symbols(symbols_);
+    for (int axis = 0; axis < affine.rank(); ++axis) affine.stride(axis).collect_symbols(symbols_);
+  }
+
+  const StageFacts& facts_;
+  const ir::Stage& stage_;
+  Tiling tiling_;
+  Builder builder_;
+  std::map<int, Memory> memory_;
+  std::map<std::string, Dim> symbols_;
+  std::vector<std::variant<PointerArgument, Dim>> arguments_;
+};
+
+}  // namespace
+
+StageKernel generate_kernel(const StageFacts& facts, std::string name) {
+  return KernelWriter(facts, std::move(name)).run();
+}
+
+}  // namespace onnx2cpp::kernel

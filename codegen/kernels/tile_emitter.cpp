@@ -1,0 +1,299 @@
+#include "codegen/kernels/tile_emitter.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace onnx2cpp::kernel {
+namespace {
+
+using ir::Expression;
+
+class Tile {
+ public:
+  Tile(Builder& builder, const StageFacts& facts, const Tiling& tiling, FormulaEmitter& formula,
+       Cursor& cursor)
+      : builder_(builder),
+        facts_(facts),
+        stage_(facts.stage),
+        tiling_(tiling),
+        formula_(formula),
+        cursor_(cursor),
+        reduction_(stage_.reduction()) {}
+
+  void emit() {
+    std::vector<Point> results = points(tiling_.lane_axis);
+    if (reduction_ < 0) {
+      for (Point& point : results) finish(point);
+      return;
+    }
+    const bool sums_lanes = tiling_.sum_axis >= 0;
+    const int seeded = sums_lanes ? -1 : bias_addition();
+    accumulated_ = sums_lanes ? points(-1) : results;
+    for (Point& point : accumulated_) declare_accumulators(point, seeded);
+    walk_window(0);
+
+    auto next = accumulators_.begin();
+    for (Point& point : results) {
+      Values totals;
+      const int64_t count = sums_lanes ? point.count.value() : 1;
+      for (int64_t i = 0; i < count; ++i, ++next) {
+        totals.push_back(next->front());
+        for (size_t chain = 1; chain < next->size(); ++chain)
+          totals.back() = combine(totals.back(), (*next)[chain]);
+      }
+      point.values[seeded >= 0 ? seeded : reduction_] =
+          sums_lanes ? combine_lanes(totals, point.lanes) : totals[0];
+      finish(point);
+    }
+  }
+
+ private:
+  const Expression& reduction() const { return stage_.formula[reduction_]; }
+  Value combine(Value a, Value b) { return builder_.compute(to_kernel_op(reduction().op), {a, b}); }
+  Value identity(int lanes) { return builder_.literal(identity_of(reduction().op, reduction().type), lanes); }
+  void finish(Point& point) { formula_.store(formula_.emit(length(stage_.formula) - 1, point), point); }
+
+  /// Replaces each point by those along `axis`, which are vectors of `lanes`.
+  std::vector<Point> spread(const std::vector<Point>& points, int axis, int lanes) const {
+    const Span& span = cursor_.box[axis];
+    std::vector<Point> spread;
+    for (const Point& point : points) {
+      for (int64_t offset = 0; offset < (span.count.is_constant() ? span.count.value() : 1);
+           offset += lanes) {
+        Point& next = spread.emplace_back(point.position, point.lane_axis, point.lanes, point.count);
+        next.position[axis] = span.begin + offset;
+        if (lanes == 1) continue;
+        next.lane_axis = axis;
+        next.lanes = lanes;
+        next.count = span.count.is_constant() ? min(span.count - offset, lanes) : span.count;
+      }
+    }
+    return spread;
+  }
+
+  /// The tile's results, with the column axis varying fastest.
+  std::vector<Point> points(int lane_axis) const {
+    std::vector<Point> all{{std::vector<Dim>(stage_.rank())}};
+    for (int axis = 0; axis < stage_.output_rank; ++axis) {
+      if (axis != tiling_.column_axis) all = spread(all, axis, 1);
+    }
+    if (tiling_.column_axis < 0) return all;
+    const Dim& count = cursor_.box[tiling_.column_axis].count;
+    const bool whole_vectors = !count.is_constant() || (tiling_.sum_axis >= 0 && count != 1);
+    if (lane_axis < 0) return spread(all, tiling_.column_axis, 1);
+    return spread(all, lane_axis, whole_vectors ? tiling_.lanes : tiling_.lanes_for(count.value()));
+  }
+
+  /// The addition that a sum goes straight into, whose other operand can be the accumulator's first value.
+  int bias_addition() const {
+    if (reduction().op != onnx2cpp::Op::Add || facts_.use_count(reduction_) != 1) return -1;
+    for (int i = reduction_ + 1; i < length(stage_.formula); ++i) {
+      const Expression& value = stage_.formula[i];
+      if (value.kind != Expression::Kind::Compute || value.op != onnx2cpp::Op::Add ||
+          std::ranges::count(value.operands, reduction_) == 0)
+        continue;
+      // A residual could be far larger than the terms, and would cost them their low bits.
+      const int other = value.operands[value.operands[0] == reduction_ ? 1 : 0];
+      const bool is_bias = stage_.formula[other].kind == Expression::Kind::Load &&
+                           facts_.buffer_of(other).kind == ir::Buffer::Kind::Constant;
+      return is_bias ? i : -1;
+    }
+    return -1;
+  }
+
+  void declare_accumulators(Point& point, int seeded) {
+    const int lanes = tiling_.sum_axis >= 0 ? tiling_.lanes : point.lanes;
+    Values& chains = accumulators_.emplace_back();
+    for (int chain = 0; chain < tiling_.chains; ++chain) {
+      Value first = identity(lanes);
+      if (chain == 0 && seeded >= 0) {
+        const std::vector<int>& operands = stage_.formula[seeded].operands;
+        first = builder_.splat(formula_.emit(operands[operands[0] == reduction_ ? 1 : 0], point), lanes);
+      }
+      chains.push_back(builder_.variable(reduction().op == onnx2cpp::Op::Add ? "sum" : "total", first));
+    }
+  }
+
+  /// Lane i of the result combines all the lanes of vectors[i].
+  Value combine_lanes(Values vectors, int result_lanes) {
+    for (int done = 1; done < tiling_.lanes; done *= 2) {
+      Values halved;
+      for (size_t i = 0; i < vectors.size(); i += 2) {
+        const Values pair{vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]};
+        const Value evens = builder_.compute(Op::Evens, pair);
+        halved.push_back(combine(evens, builder_.compute(Op::Odds, pair)));
+      }
+      vectors = halved;
+    }
+    return result_lanes == 1 ? builder_.extract(vectors[0], 0) : vectors[0];
+  }
+
+  void walk_window(size_t level) {
+    if (level == tiling_.window_order.size()) {
+      add_terms();
+      return;
+    }
+    const int axis = tiling_.window_order[level];
+    const int lanes = axis == tiling_.sum_axis ? tiling_.lanes : 1;
+    const AxisWalk walk{builder_,
+                        cursor_.box[axis],
+                        level + 1 == tiling_.window_order.size() ? "k" : "tap",
+                        [&] { walk_window(level + 1); },
+                        lanes,
+                        lanes > 1 && tiling_.masks_remainder};
+    const std::vector<bool> settled = cursor_.settled;
+    Dim begin;
+    Dim end = stage_.space[axis];
+    std::set<int64_t> cuts;
+    for (int g = 0; g < length(stage_.guards); ++g) {
+      const ir::Guard& guard = stage_.guards[g];
+      if (settled[g] || !guard.coordinate.uses(axis) || !facts_.has_simple_guards()) continue;
+      const auto range_at = [&](const Point& point) {
+        return valid_range(guard.coordinate.at(point.position), guard.coordinate.stride(axis).value(),
+                           guard.limit);
+      };
+      const auto range = range_at(accumulated_[0]);
+      if (std::ranges::all_of(accumulated_, [&](const Point& point) { return range_at(point) == range; })) {
+        begin = max(begin, range.first);
+        end = min(end, range.second);
+        cursor_.settled[g] = true;
+      } else if (range.first.is_constant() && range.second.is_constant() && tiling_.tile[axis] == 1) {
+        // The tile's results differ in their valid taps. Between two cuts, each has all or none.
+        for (const Point& point : accumulated_)
+          cuts.insert({range_at(point).first.value(), range_at(point).second.value()});
+      }
+    }
+    const bool clipped = !(end - begin).is_constant() && end - begin != stage_.space[axis];
+    for (const int64_t cut : cuts) {
+      const Dim middle = clamp(cut, begin, end);
+      walk.cover(begin, middle, 1);
+      begin = middle;
+    }
+    walk.cover(begin, end, clipped ? lanes : tiling_.tile[axis]);
+    cursor_.settled = settled;
+  }
+
+  struct Term {
+    Point point;
+    Value accumulator;
+    std::pair<int64_t, int64_t> order;
+  };
+
+  void add_terms() {
+    std::vector<Term> terms;
+    for (size_t i = 0; i < accumulated_.size(); ++i) {
+      std::vector<Point> taps{accumulated_[i]};
+      for (const int axis : tiling_.window_order)
+        taps = spread(taps, axis, axis == tiling_.sum_axis ? tiling_.lanes : 1);
+      for (int tap = 0; tap < length(taps); ++tap) {
+        const auto order = tiling_.slides ? data_order(taps[tap]) : std::pair<int64_t, int64_t>(tap, 0);
+        terms.push_back({taps[tap], accumulators_[i][tap % tiling_.chains], order});
+      }
+    }
+    std::ranges::stable_sort(terms, {}, &Term::order);
+    for (Term& term : terms) add_if_valid(term, 0);
+  }
+
+  /// Sorts by column, and within one by the address of the data.
+  std::pair<int64_t, int64_t> data_order(const Point& point) const {
+    std::vector<Dim> offset(stage_.rank());
+    for (int axis = 0; axis < stage_.rank(); ++axis)
+      offset[axis] = point.position[axis] - cursor_.box[axis].begin;
+    int64_t address = 0;
+    for (const int load : facts_.loads(StageFacts::Part::Terms)) {
+      const ir::Affine& affine = stage_.formula[load].location.address;
+      if (facts_.buffer_of(load).kind != ir::Buffer::Kind::Constant)
+        address += (affine.at(offset) - affine.offset()).max();
+    }
+    return {offset[tiling_.column_axis].value(), address};
+  }
+
+  void add_if_valid(Term& term, int g) {
+    if (g == length(stage_.guards)) {
+      add(term);
+      return;
+    }
+    const Dim coordinate = stage_.guards[g].coordinate.at(term.point.position);
+    const Dim& limit = stage_.guards[g].limit;
+    if (cursor_.settled[g] || (always_at_most(0, coordinate) && always_less(coordinate, limit))) {
+      add_if_valid(term, g + 1);
+    } else if (!always_less(coordinate, 0) && !always_at_most(limit, coordinate)) {
+      const Value index = builder_.index(coordinate);
+      const Value started = index >= 0;
+      builder_.branch(started & (index < builder_.index(limit)), [&] { add_if_valid(term, g + 1); });
+    }
+  }
+
+  void add(Term& term) {
+    const Value total = term.accumulator;
+    Values factors;
+    for (const int operand : reduction().operands) {
+      Value factor = builder_.splat(formula_.emit(operand, term.point), total.lanes());
+      const bool zeroed = stage_.formula[operand].kind == Expression::Kind::Load &&
+                          reduction().op == onnx2cpp::Op::Add && tiling_.sum_axis >= 0 &&
+                          facts_.is_contiguous(operand, tiling_.sum_axis);
+      if (tiling_.sum_axis >= 0 && term.point.count != total.lanes() && !zeroed) {
+        factor = select(formula_.lanes_in_use(term.point), factor, identity(total.lanes()));
+      }
+      factors.push_back(factor);
+    }
+    if (factors.size() == 1) {
+      builder_.assign(total, combine(total, factors[0]));
+    } else {
+      builder_.assign(total, is_float(reduction().type) ? fma(factors[0], factors[1], total)
+                                                        : total + factors[0] * factors[1]);
+    }
+  }
+
+  Builder& builder_;
+  const StageFacts& facts_;
+  const ir::Stage& stage_;
+  const Tiling& tiling_;
+  FormulaEmitter& formula_;
+  Cursor& cursor_;
+  int reduction_;
+  std::vector<Point> accumulated_;
+  std::vector<Values> accumulators_;  // For each of those points, one for each chain.
+};
+
+}  // namespace
+
+void AxisWalk::piece(const Dim& begin, const Dim& count) const {
+  const Span outer = std::exchange(span, {begin, count});
+  body();
+  span = outer;
+}
+
+void AxisWalk::cover(const Dim& begin, const Dim& end, int64_t step) const {
+  if (always_at_most(end, begin)) return;
+  if (step == 1) {
+    builder.loop(counter, begin, end, [&](const Dim& position) { piece(position, 1); });
+    return;
+  }
+  const Dim whole = floor_div(max(end - begin, 0), step);
+  builder.loop(counter, 0, whole, [&](const Dim& trip) { piece(begin + trip * step, step); });
+  const Dim done = begin + whole * step;
+  const Dim rest = end - done;
+  if (rest.is_constant()) {
+    if (rest.value() > 0) piece(done, rest);
+  } else if (step > lanes) {
+    cover(done, end, lanes == 1 && step > 4 ? step / 2 : lanes);
+  } else if (masks) {
+    builder.branch(builder.index(rest) > 0, [&] { piece(done, rest); });
+  } else {
+    cover(done, end, 1);
+  }
+}
+
+std::pair<Dim, Dim> valid_range(const Dim& coordinate_at_zero, int64_t stride, const Dim& limit) {
+  if (stride < 0) return valid_range(limit - 1 - coordinate_at_zero, -stride, limit);
+  return {ceil_div(-coordinate_at_zero, stride), ceil_div(limit - coordinate_at_zero, stride)};
+}
+
+void emit_tile(Builder& builder, const StageFacts& facts, const Tiling& tiling, FormulaEmitter& formula,
+               Cursor& cursor) {
+  Tile(builder, facts, tiling, formula, cursor).emit();
+}
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "codegen/kernels/stage_facts.h"
+#include "codegen/kernels/tiling.h"
+
+namespace onnx2cpp::kernel {
+
+/// The model's constants as one block of bytes, in the order of first use. Equal ones are stored once.
+class WeightPool {
+ public:
+  /// Returns the offset of the values, in bytes.
+  int64_t add(const ir::Array& values);
+  std::vector<std::byte> take() { return std::move(bytes_); }
+
+ private:
+  std::vector<std::byte> bytes_;
+  std::unordered_multimap<size_t, int64_t> offsets_by_hash_;
+};
+
+/// A constant in the order in which a tiled kernel reads it: for each tile of the column axis, that
+/// tile's values for each position of the window in turn, padded to whole vectors.
+class Panels {
+ public:
+  Panels(const StageFacts& facts, const Tiling& tiling, int load);
+
+  ir::Array pack() const;
+  /// Where `position` lies, given the start and the width of its tile on the column axis.
+  Dim address(std::span<const Dim> position, const Dim& tile_begin, int64_t tile_width) const;
+
+ private:
+  int64_t padded(int64_t width) const;
+
+  const Tiling& tiling_;
+  ir::Array source_;
+  ir::Affine source_address_;
+  int64_t columns_;
+  std::vector<int> outer_axes_, depth_axes_;
+  Shape shape_;
+  int64_t depth_ = 1;
+  ir::Affine outer_address_, depth_position_;
+};
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,225 @@
+#include "compiler/ir/schedule.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace onnx2cpp::ir {
+namespace {
+
+void collect_buffers(const Step& step, std::vector<int>& buffers) {
+  const auto add_condition = [&](const Condition& condition) {
+    if (const auto* location = std::get_if<Location>(&condition)) buffers.push_back(location->buffer);
+  };
+  const auto add_steps = [&](const Steps& steps) {
+    for (const Step& inner : steps) collect_buffers(inner, buffers);
+  };
+  std::visit(Overloaded{
+                 [&](const Stage& stage) {
+                   buffers.push_back(stage.output.buffer);
+                   for (const Expression& value : stage.formula) {
+                     if (value.kind == Expression::Kind::Load) buffers.push_back(value.location.buffer);
+                   }
+                 },
+                 [&](const CheckStep& check) { add_condition(check.condition); },
+                 [&](const IfStep& choice) {
+                   add_condition(choice.condition);
+                   for (const Steps& branch : choice.branches) add_steps(branch);
+                 },
+                 [&](const LoopStep& loop) { add_steps(loop.body); },
+             },
+             step.action);
+}
+
+std::string describe(const Location& location) {
+  return fmt::format("b{}[{}]", location.buffer, location.address.str());
+}
+
+std::string describe(const Condition& condition) {
+  return std::visit(Overloaded{[](const Location& location) { return describe(location); },
+                               [](const Dim& dim) { return dim.str(); }},
+                    condition);
+}
+
+std::string describe(const Expression& value) {
+  switch (value.kind) {
+    case Expression::Kind::Literal: return value.literal.str();
+    case Expression::Kind::Coordinate: return value.coordinate.str();
+    case Expression::Kind::Load: return describe(value.location);
+    case Expression::Kind::Compute: return std::string(name_of(value.op));
+    case Expression::Kind::Reduce: return fmt::format("reduce {}", name_of(value.op));
+    case Expression::Kind::Contract: return "contract";
+  }
+  bug("unknown kind of expression");
+}
+
+std::string print(const Stage& stage, const std::string& indent) {
+  const auto window = stage.space.begin() + stage.output_rank;
+  std::string text = fmt::format("{}stage {}", indent, to_string(Shape(stage.space.begin(), window)));
+  if (window != stage.space.end()) text += " over " + to_string(Shape(window, stage.space.end()));
+  if (stage.rows)
+    text += fmt::format(" for i{} from {} to {}", stage.rows->axis, stage.rows->begin, stage.rows->end);
+  if (!stage.origins.empty())
+    text += fmt::format("  # {:?} {:?}", stage.origins[0]->op_type, stage.origins[0]->name);
+  text += "\n";
+  for (const Guard& guard : stage.guards) {
+    text += fmt::format("{}  where 0 <= {} < {}\n", indent, guard.coordinate.str(), guard.limit);
+  }
+  for (int i = 0; i < length(stage.formula); ++i) {
+    text += fmt::format("{}  %{} = {}", indent, i, describe(stage.formula[i]));
+    for (const int operand : stage.formula[i].operands) text += fmt::format(" %{}", operand);
+    text += fmt::format(" : {}\n", name_of(stage.formula[i].type));
+  }
+  return text + indent + "  store " + describe(stage.output) + "\n";
+}
+
+std::string print(const Steps& steps, const std::string& indent) {
+  const std::string inner = indent + "  ";
+  std::string text;
+  for (const Step& step : steps) {
+    text += std::visit(
+        Overloaded{
+            [&](const Stage& stage) { return print(stage, indent); },
+            [&](const CheckStep& check) { return indent + "check " + describe(check.condition) + "\n"; },
+            [&](const IfStep& choice) {
+              return fmt::format("{0}if {1}\n{2}{0}else\n{3}", indent, describe(choice.condition),
+                                 print(choice.branches[0], inner), print(choice.branches[1], inner));
+            },
+            [&](const LoopStep& loop) {
+              return fmt::format("{}for {} below {}\n{}", indent, loop.counter, loop.trips,
+                                 print(loop.body, inner));
+            },
+        },
+        step.action);
+  }
+  return text;
+}
+
+void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
+  const auto check_access = [&](const Location& location, Type type, bool guarded) {
+    const Buffer& buffer = buffers.at(location.buffer);
+    ensure(buffer.type == type, "a stage uses a buffer as another type");
+    ensure(buffer.ring_rows == 0 || location.row, "a ring is used without a row");
+    if (!guarded && is_static(stage.space) && location.address.is_static() && buffer.size.is_constant()) {
+      ensure(location.address.stays_within(buffer.size, stage.space), "a stage leaves its buffer");
+    }
+  };
+  for (const Affine& affine : stage.affines())
+    ensure(affine.rank() <= stage.rank(), "a stage uses an unknown axis");
+  for (int i = 0; i < length(stage.formula); ++i) {
+    const Expression& value = stage.formula[i];
+    for (const int operand : value.operands) ensure(operand >= 0 && operand < i, "a formula is out of order");
+    ensure(!value.is_reduction() || i == stage.reduction(), "a stage has two reductions");
+    if (value.kind == Expression::Kind::Load) check_access(value.location, value.type, !stage.guards.empty());
+  }
+  for (int axis = stage.output_rank; axis < stage.rank(); ++axis) {
+    ensure(!stage.varies_along(axis).back() && !stage.output.address.uses(axis),
+           "a result depends on the window");
+  }
+  const Buffer::Kind written = buffers.at(stage.output.buffer).kind;
+  ensure(written == Buffer::Kind::Output || written == Buffer::Kind::Workspace,
+         "a stage writes to read-only memory");
+  check_access(stage.output, stage.formula.back().type, false);
+}
+
+template <typename StepList, typename Action>
+void visit_stages(StepList& steps, const Action& action) {
+  for (auto& step : steps) {
+    if (auto* stage = std::get_if<Stage>(&step.action)) action(*stage);
+    if (auto* loop = std::get_if<LoopStep>(&step.action)) visit_stages(loop->body, action);
+    if (auto* choice = std::get_if<IfStep>(&step.action)) {
+      for (auto& branch : choice->branches) visit_stages(branch, action);
+    }
+  }
+}
+
+}  // namespace
+
+Location Location::through(const IndexMap& map) const {
+  return {buffer, address.through(map), row ? std::optional(row->through(map)) : std::nullopt};
+}
+
+int Stage::reduction() const {
+  const auto found = std::ranges::find_if(formula, &Expression::is_reduction);
+  return found == formula.end() ? -1 : static_cast<int>(found - formula.begin());
+}
+
+std::vector<bool> Stage::varies_along(int axis) const {
+  const bool guarded =
+      std::ranges::any_of(guards, [&](const Guard& guard) { return guard.coordinate.uses(axis); });
+  std::vector<bool> varies;
+  for (const Expression& value : formula) {
+    const bool inherited = std::ranges::any_of(value.operands, [&](int operand) { return varies[operand]; });
+    if (value.is_reduction()) {
+      varies.push_back(axis < output_rank && (inherited || guarded));
+    } else {
+      varies.push_back(inherited || value.coordinate.uses(axis) || value.location.address.uses(axis));
+    }
+  }
+  return varies;
+}
+
+std::vector<Affine> Stage::affines() const {
+  std::vector<Affine> all{output.address};
+  for (const Guard& guard : guards) all.push_back(guard.coordinate);
+  for (const Expression& value : formula) {
+    if (value.kind == Expression::Kind::Coordinate) all.push_back(value.coordinate);
+    if (value.kind == Expression::Kind::Load) all.push_back(value.location.address);
+  }
+  return all;
+}
+
+int64_t Stage::multiply_adds() const {
+  const bool contracts = reduction() >= 0 && formula[reduction()].kind == Expression::Kind::Contract;
+  return contracts ? element_count(space).max() : 0;
+}
+
+void Stage::change_space(Shape new_space, int new_output_rank, const IndexMap& map) {
+  space = std::move(new_space);
+  output_rank = new_output_rank;
+  output = output.through(map);
+  for (Guard& guard : guards) guard.coordinate = guard.coordinate.through(map);
+  for (Expression& value : formula) {
+    value.coordinate = value.coordinate.through(map);
+    value.location = value.location.through(map);
+  }
+  if (rows) rows->axis = map[rows->axis].rank() - 1;
+}
+
+void for_each_stage(Steps& steps, const std::function<void(Stage&)>& action) { visit_stages(steps, action); }
+
+std::vector<int> buffers_of(const Step& step) {
+  std::vector<int> buffers;
+  collect_buffers(step, buffers);
+  std::ranges::sort(buffers);
+  buffers.erase(std::ranges::unique(buffers).begin(), buffers.end());
+  return buffers;
+}
+
+std::string to_string(const Schedule& schedule) {
+  static constexpr std::array kKinds = {"input", "output", "constant", "workspace"};
+  std::vector<bool> used(schedule.buffers.size());
+  for (const Step& step : schedule.steps) {
+    for (const int buffer : buffers_of(step)) used[buffer] = true;
+  }
+  std::string text;
+  for (int i = 0; i < length(schedule.buffers); ++i) {
+    const Buffer& buffer = schedule.buffers[i];
+    if (!used[i]) continue;
+    text += fmt::format("b{} = {} {} {}", i, kKinds.at(static_cast<size_t>(buffer.kind)),
+                        name_of(buffer.type), buffer.size);
+    if (buffer.ring_rows > 0)
+      text += fmt::format(", a ring of {} rows of {}", buffer.ring_rows, buffer.row_pitch);
+    if (buffer.kind == Buffer::Kind::Workspace && schedule.workspace_bytes > 0)
+      text += fmt::format(", at byte {}", buffer.offset);
+    text += "\n";
+  }
+  return text + print(schedule.steps, "");
+}
+
+void verify(const Schedule& schedule) {
+  visit_stages(schedule.steps, [&](const Stage& stage) { verify(stage, schedule.buffers); });
+}
+
+}  // namespace onnx2cpp::ir

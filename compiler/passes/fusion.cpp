@@ -1,0 +1,78 @@
+#include "compiler/passes/fusion.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace onnx2cpp::passes {
+namespace {
+
+using namespace ir;
+
+/// Bounds the size of a kernel, and the depth of recursion over its formula.
+constexpr int kMostNodesPerStage = 200;
+
+class Fusion {
+ public:
+  explicit Fusion(const Graph& graph) : users_(users_of(graph)), sites_(graph.nodes.size()) {}
+
+  /// Users must have been decided first.
+  bool fuse(const Node& node) {
+    Site& site = sites_[node.id];
+    site = {.root = node.id, .frame = node.id, .has_reduction = node.is<Reduce, Contract>()};
+    const std::optional<Site> host =
+        node.is<Map, Gather, Reduce, Contract>() ? find_host(node) : std::nullopt;
+    if (!host) return false;
+    Site& stage = sites_[host->root];
+    if (stage.size >= kMostNodesPerStage) return false;
+    // What follows a reduction in its stage runs once for each of its results.
+    if (site.has_reduction && (stage.has_reduction || host->frame != host->root)) return false;
+    stage.has_reduction |= site.has_reduction;
+    ++stage.size;
+    site = *host;
+    return true;
+  }
+
+ private:
+  struct Site {
+    int root = 0;   ///< The stored node whose stage computes this one.
+    int frame = 0;  ///< Nodes of one frame are computed at the same position.
+    int size = 1;   ///< Of a root: the nodes in its stage.
+    bool has_reduction = false;
+  };
+
+  static bool reads_pointwise(const Node* user, const Node& operand) {
+    return user != nullptr && (user->is<Map>() || (user->is<Gather>() && user->operands[0] != &operand));
+  }
+
+  /// The one place where all of the node's users need it.
+  std::optional<Site> find_host(const Node& node) const {
+    const std::vector<const Node*>& users = users_[node.id];
+    const Node* first = users.at(0);
+    if (first == nullptr) return std::nullopt;
+    if (users.size() == 1 && first->is<View, Reduce>()) {
+      if (!always_at_most(element_count(iteration_space(*first)), element_count(node.shape)))
+        return std::nullopt;
+      const std::optional<Site> host = first->is<View>() ? find_host(*first) : sites_[first->id];
+      return host ? std::optional(Site{.root = host->root, .frame = node.id}) : std::nullopt;
+    }
+    const Site& site = sites_[first->id];
+    const bool together = std::ranges::all_of(users, [&](const Node* user) {
+      return reads_pointwise(user, node) && sites_[user->id].frame == site.frame;
+    });
+    return together ? std::optional(site) : std::nullopt;
+  }
+
+  std::vector<std::vector<const Node*>> users_;
+  std::vector<Site> sites_;
+};
+
+}  // namespace
+
+std::vector<bool> choose_fused_nodes(const Graph& graph) {
+  Fusion fusion(graph);
+  std::vector<bool> fused(graph.nodes.size());
+  for (const auto& node : graph.nodes | std::views::reverse) fused[node->id] = fusion.fuse(*node);
+  return fused;
+}
+
+}  // namespace onnx2cpp::passes

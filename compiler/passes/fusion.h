@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace onnx2cpp::passes {
+
+/// For each node id, whether the node is computed inside the one stage that uses it, and so is never
+/// stored. No element is computed twice, and a stage holds at most one Reduce or Contract.
+std::vector<bool> choose_fused_nodes(const ir::Graph& graph);
+
+}  // namespace onnx2cpp::passes

@@ -1,0 +1,36 @@
+// The passes, in the order in which `pipeline.cpp` runs them. Each has a source file of its name.
+#pragma once
+
+#include "compiler/ir/graph.h"
+#include "compiler/ir/schedule.h"
+#include "compiler/target/target.h"
+
+namespace onnx2cpp::passes {
+
+/// Turns padding that only adds neutral elements into the out-of-range positions of a window.
+ir::Graph fold_padding(const ir::Graph& graph);
+
+/// Moves reshapes and transposes after elementwise operations, where they cancel or cost nothing and
+/// no longer separate a convolution from its bias and activation.
+ir::Graph sink_views(const ir::Graph& graph);
+
+/// Moves constant factors, such as BatchNormalization's, into weights, and adds up biases.
+ir::Graph fold_scales(const ir::Graph& graph);
+
+/// Lets a product sum over the axes that a Flatten joined, so that their layout is free.
+ir::Graph unflatten_products(const ir::Graph& graph);
+
+/// Fuses nodes into stages (`fusion.h`), lays out their results (`layout.h`) and lets producers write
+/// straight into concatenations, reshapes and outputs.
+ir::Schedule build_stages(const ir::Graph& graph);
+
+/// Runs chains of stages a few rows at a time, through ring buffers. See Options::tile_rows.
+void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows);
+
+/// Orders each stage's axes as memory does, stores constants in that order and joins contiguous axes.
+void simplify_stages(ir::Schedule& schedule);
+
+/// Gives each workspace buffer an offset. Buffers that are never live together share memory.
+void plan_memory(ir::Schedule& schedule);
+
+}  // namespace onnx2cpp::passes

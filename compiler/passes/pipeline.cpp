@@ -1,0 +1,73 @@
+#include "compiler/passes/pipeline.h"
+
+#include <array>
+
+#include "compiler/passes/passes.h"
+
+namespace onnx2cpp::passes {
+namespace {
+
+struct GraphPass {
+  std::string_view name;
+  ir::Graph (*run)(const ir::Graph&);
+};
+
+struct SchedulePass {
+  std::string_view name;
+  void (*run)(ir::Schedule&, const Target&, const Options&);
+};
+
+constexpr auto kGraphPasses = std::to_array<GraphPass>({
+    {"fold-padding", fold_padding},
+    {"sink-views", sink_views},
+    {"fold-scales", fold_scales},
+    {"unflatten-products", unflatten_products},
+});
+
+constexpr std::string_view kBuildStages = "build-stages";
+
+constexpr auto kSchedulePasses = std::to_array<SchedulePass>({
+    {"tile-rows", [](ir::Schedule& schedule, const Target& target,
+                     const Options& options) { tile_rows(schedule, target, options.tile_rows); }},
+    {"simplify-stages",
+     [](ir::Schedule& schedule, const Target&, const Options&) { simplify_stages(schedule); }},
+    {"plan-memory", [](ir::Schedule& schedule, const Target&, const Options&) { plan_memory(schedule); }},
+});
+
+template <typename Ir>
+void finish_pass(std::string_view name, const Ir& result, const Options& options) {
+  if (options.observe) options.observe(name, [&] { return to_string(result); });
+  verify(result);
+}
+
+}  // namespace
+
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names;
+  names.reserve(kGraphPasses.size() + 1 + kSchedulePasses.size());
+  for (const GraphPass& pass : kGraphPasses) names.push_back(pass.name);
+  names.push_back(kBuildStages);
+  for (const SchedulePass& pass : kSchedulePasses) names.push_back(pass.name);
+  return names;
+}
+
+ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const Options& options) {
+  verify(graph);
+  ir::Graph rewritten;
+  const ir::Graph* latest = &graph;
+  for (const GraphPass& pass : kGraphPasses) {
+    rewritten = pass.run(*latest);
+    latest = &rewritten;
+    finish_pass(pass.name, rewritten, options);
+  }
+  ir::Schedule schedule = build_stages(rewritten);
+  rewritten = {};
+  finish_pass(kBuildStages, schedule, options);
+  for (const SchedulePass& pass : kSchedulePasses) {
+    pass.run(schedule, target, options);
+    finish_pass(pass.name, schedule, options);
+  }
+  return schedule;
+}
+
+}  // namespace onnx2cpp::passes

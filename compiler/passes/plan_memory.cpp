@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+
+namespace onnx2cpp::passes {
+namespace {
+
+using namespace ir;
+
+/// The first and last moments at which a buffer holds something that is needed.
+struct Lifetime {
+  int first = std::numeric_limits<int>::max();
+  int last = -1;
+
+  void include(int moment) {
+    first = std::min(first, moment);
+    last = std::max(last, moment);
+  }
+  bool overlaps(const Lifetime& other) const { return first <= other.last && other.first <= last; }
+};
+
+class Lifetimes {
+ public:
+  explicit Lifetimes(const Schedule& schedule) : lifetimes_(schedule.buffers.size()) {
+    visit(schedule.steps);
+    // Inner loops come first. What crosses a loop's edge is needed on every trip.
+    for (const auto& [step, span] : loops_) {
+      for (const int buffer : buffers_of(*step)) {
+        Lifetime& lifetime = lifetimes_[buffer];
+        if (std::get<LoopStep>(step->action).tiles_rows || lifetime.first < span.first ||
+            lifetime.last > span.last) {
+          lifetime.include(span.first);
+          lifetime.include(span.last);
+        }
+      }
+    }
+  }
+
+  const Lifetime& operator[](int buffer) const { return lifetimes_[buffer]; }
+
+ private:
+  void visit(const Steps& steps) {
+    for (const Step& step : steps) {
+      const int start = ++now_;
+      if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
+        visit(loop->body);
+        loops_.emplace_back(&step, Lifetime{start, now_});
+      } else if (const auto* choice = std::get_if<IfStep>(&step.action)) {
+        if (const auto* flag = std::get_if<Location>(&choice->condition))
+          lifetimes_[flag->buffer].include(start);
+        for (const Steps& branch : choice->branches) visit(branch);
+      } else {
+        for (const int buffer : buffers_of(step)) lifetimes_[buffer].include(start);
+      }
+    }
+  }
+
+  std::vector<Lifetime> lifetimes_;
+  std::vector<std::pair<const Step*, Lifetime>> loops_;
+  int now_ = 0;
+};
+
+}  // namespace
+
+void plan_memory(Schedule& schedule) {
+  const Lifetimes lifetimes(schedule);
+  struct Block {
+    int buffer;
+    int64_t bytes;
+    int64_t offset = 0;
+  };
+  std::vector<Block> waiting;
+  for (int i = 0; i < length(schedule.buffers); ++i) {
+    const Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind != Buffer::Kind::Workspace || lifetimes[i].last < 0) continue;
+    waiting.push_back({i, (ceil_div(buffer.capacity_bytes(), kAlignment) * kAlignment).value()});
+  }
+  std::ranges::stable_sort(waiting, {}, [&](const Block& block) {
+    return std::pair(-block.bytes, lifetimes[block.buffer].first);
+  });
+
+  // The largest go first, each into the lowest gap among the blocks that are live with it.
+  std::vector<Block> placed;
+  for (Block block : waiting) {
+    for (const Block& other : placed) {
+      if (!lifetimes[block.buffer].overlaps(lifetimes[other.buffer])) continue;
+      if (block.bytes <= other.offset - block.offset) break;
+      block.offset = std::max(block.offset, other.offset + other.bytes);
+    }
+    placed.insert(std::ranges::upper_bound(placed, block.offset, {}, &Block::offset), block);
+    schedule.buffers[block.buffer].offset = block.offset;
+    schedule.workspace_bytes = std::max(schedule.workspace_bytes, (Dim(block.offset) + block.bytes).value());
+  }
+}
+
+}  // namespace onnx2cpp::passes

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/schedule.h"
+
+namespace onnx2cpp::passes {
+
+/// Consecutive stages that can advance together, a few rows at a time. In each trip, every stage
+/// computes just the rows that the later ones are about to need, so no row is computed twice.
+class RowChain {
+ public:
+  /// `uses` counts, for each buffer, the stages and conditions of the whole schedule that touch it.
+  RowChain(const std::vector<ir::Buffer>& buffers, const std::vector<int>& uses)
+      : buffers_(buffers), uses_(uses) {}
+
+  /// Appends the stage if it can join. It must outlive the chain.
+  bool append(const ir::Stage& stage);
+  int size() const { return length(links_); }
+
+  /// When stage i has run in trip t, it has computed the rows below `rows * (t + 1) + lead`.
+  struct Pace {
+    int64_t rows = 0;
+    int64_t lead = 0;
+  };
+  struct Plan {
+    std::vector<Pace> paces;
+    std::map<int, int64_t> live_rows;  ///< For each buffer that only the chain uses.
+    Dim trips;
+  };
+  /// The slowest stage computes `rows` rows in each trip.
+  Plan plan(int64_t rows) const;
+
+  /// The loop that runs the stages. Buffers that need fewer rows than they have become rings.
+  ir::LoopStep to_loop(const Plan& plan, const std::string& counter, std::vector<ir::Buffer>& buffers) const;
+
+ private:
+  /// Row r of a stage reads the rows `stride * r + first` to `stride * r + last` of a buffer.
+  struct Read {
+    int buffer = 0;
+    int64_t stride = 1, first = 0, last = 0;
+  };
+  struct Link {
+    const ir::Stage* stage = nullptr;
+    int axis = 0;
+    int64_t scale = 1;        ///< The product of the strides that lead to it.
+    std::vector<Read> reads;  ///< Of buffers that earlier links write.
+  };
+
+  static std::optional<Read> read_of(const ir::Stage& stage, int axis, const ir::Location& location);
+  const Link* writer_of(int buffer) const;
+
+  const std::vector<ir::Buffer>& buffers_;
+  const std::vector<int>& uses_;
+  std::vector<Link> links_;
+  std::map<int, int> chain_uses_;
+};
+
+}  // namespace onnx2cpp::passes

@@ -1,0 +1,207 @@
+#include "compiler/passes/stage_writer.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace onnx2cpp::passes {
+
+using namespace ir;
+using Kind = Expression::Kind;
+
+/// Builds one stage, by following operands back from its result until they are in memory.
+class StageWriter::Formula {
+ public:
+  Formula(StageWriter& writer, const Node& result, const Location& destination)
+      : writer_(writer), placement_(writer.placement_), result_(result) {
+    stage_.space = result.shape;
+    stage_.output_rank = result.rank();
+    stage_.output = destination;
+  }
+
+  /// The node's element at `position`, which is given in the stage's axes.
+  int read(const Node& node, const IndexMap& position) {
+    if (const std::optional<Scalar> value = uniform_value(node)) return literal(*value);
+    if (const auto* view = node.as<View>()) return read(*node.operands[0], compose(view->map, position));
+    if (const std::optional<Location> location = placement_.location(node))
+      return load(node, location->through(position));
+    // All the users of a fused node need it at the same position.
+    if (const auto found = fused_.find(&node); found != fused_.end()) return found->second;
+    const int value = compute(node, position);
+    if (placement_.is_fused(node)) fused_[&node] = value;
+    return value;
+  }
+
+  int compute(const Node& node, const IndexMap& position) {
+    const int value =
+        std::visit(Overloaded{
+                       [&](const Index&) { return coordinate(position[0], node.type); },
+                       [&](const Extents& p) { return choose_extent(node, p, position); },
+                       [&](const Map& p) {
+                         std::vector<int> operands;
+                         for (const Node* operand : node.operands)
+                           operands.push_back(read(*operand, position));
+                         return apply(p.op, node.type, operands);
+                       },
+                       [&](const Gather& p) { return gather(node, p, position); },
+                       [&](const Reduce& p) { return reduction(node, Kind::Reduce, p.combine, {&p.map, 1}); },
+                       [&](const Contract& p) { return reduction(node, Kind::Contract, Op::Add, p.maps); },
+                       [](const auto&) -> int { bug("a node is neither in memory nor computable"); },
+                   },
+                   node.primitive);
+    if (node.origin && std::ranges::count(stage_.origins, node.origin) == 0) {
+      stage_.origins.insert(node.is<Reduce, Contract>() ? stage_.origins.begin() : stage_.origins.end(),
+                            node.origin);
+    }
+    return value;
+  }
+
+  int load(const Node& node, const Location& location, std::vector<int> lookups = {},
+           std::vector<Dim> strides = {}) {
+    const std::string shape = to_string(node.shape);
+    if (std::ranges::count(operand_shapes_, shape) == 0) operand_shapes_.push_back(shape);
+    return add({.kind = Kind::Load,
+                .type = node.type,
+                .operands = std::move(lookups),
+                .location = location,
+                .lookup_strides = std::move(strides)});
+  }
+
+  void finish(int value) {
+    ensure(value == length(stage_.formula) - 1, "a stage's result is not its last value");
+    if (std::ranges::count(result_.shape, Dim(0)) > 0) return;
+    if (stage_.origins.empty() && result_.origin) stage_.origins.push_back(result_.origin);
+    stage_.description = fmt::format("{}{}{}", fmt::join(operand_shapes_, ", "),
+                                     operand_shapes_.empty() ? "" : " -> ", to_string(result_.shape));
+    writer_.steps_.push_back({std::move(stage_)});
+  }
+
+ private:
+  int add(Expression value) {
+    const auto same = std::ranges::find(stage_.formula, value);
+    if (same != stage_.formula.end()) return static_cast<int>(same - stage_.formula.begin());
+    stage_.formula.push_back(std::move(value));
+    return length(stage_.formula) - 1;
+  }
+
+  int literal(Scalar value) { return add({.kind = Kind::Literal, .type = value.type, .literal = value}); }
+
+  int coordinate(const Affine& value, Type type) {
+    if (value.rank() == 0 && value.is_static())
+      return literal(Scalar::from_int(type, value.offset().value()));
+    return add({.kind = Kind::Coordinate, .type = type, .coordinate = value});
+  }
+
+  int apply(Op op, Type type, std::vector<int> operands) {
+    return add({.kind = Kind::Compute, .type = type, .op = op, .operands = std::move(operands)});
+  }
+
+  int choose_extent(const Node& node, const Extents& extents, const IndexMap& position) {
+    int value = coordinate(extents.values[0], node.type);
+    for (int i = 1; i < length(extents.values); ++i) {
+      const int here = apply(Op::Equal, Type::Bool,
+                             {coordinate(row_major_address(node.shape).through(position), Type::Int32),
+                              coordinate(i, Type::Int32)});
+      value = apply(Op::Select, node.type, {here, coordinate(extents.values[i], node.type), value});
+    }
+    return value;
+  }
+
+  /// The index as an Int32 or Int64 in [0, limit).
+  int clamped_index(const Node& index, const IndexMap& position, const Dim& limit) {
+    int value = read(index, position);
+    const Type type = bytes_of(index.type) < 4 || index.type == Type::Int32 ? Type::Int32 : Type::Int64;
+    if (type != index.type) value = apply(Op::Cast, type, {value});
+    if (const auto* table = viewed(index).as<Constant>()) {
+      const auto in_range = [&](int64_t each) { return each >= 0 && each < limit.min(); };
+      if (std::ranges::all_of(table->values.to_ints(), in_range)) return value;
+    }
+    value =
+        apply(Op::Min, type, {value, coordinate(min(limit - 1, identity_of(Op::Min, type).as_int()), type)});
+    return apply(Op::Max, type, {value, coordinate(0, type)});
+  }
+
+  int gather(const Node& node, const Gather& gather, const IndexMap& position) {
+    const Node& data = *node.operands[0];
+    Location location = writer_.in_memory(data);
+    std::vector<int> lookups;
+    std::vector<Dim> strides;
+    for (int k = 0; k < length(gather.axes); ++k) {
+      lookups.push_back(clamped_index(*node.operands[k + 1], position, data.shape[gather.axes[k]]));
+      strides.push_back(location.address.stride(gather.axes[k]));
+      if (location.row && location.row->uses(gather.axes[k])) location.row.reset();
+    }
+    return load(data, location.through(compose(gather.map, position)), lookups, strides);
+  }
+
+  int reduction(const Node& node, Kind kind, Op combine, std::span<const IndexMap> maps) {
+    stage_.space = iteration_space(node);
+    std::vector<int> operands;
+    for (int k = 0; k < length(maps); ++k) {
+      const Node& operand = *node.operands[k];
+      for (int i = 0; i < operand.rank(); ++i) {
+        if (!maps[k][i].stays_within(operand.shape[i], stage_.space))
+          stage_.guards.push_back({maps[k][i], operand.shape[i]});
+      }
+      const std::optional<Location> transposed =
+          kind == Kind::Contract ? transpose_for_vectors(node, k) : std::nullopt;
+      operands.push_back(transposed ? load(operand, transposed->through(maps[k])) : read(operand, maps[k]));
+    }
+    return add({.kind = kind, .type = node.type, .op = combine, .operands = operands});
+  }
+
+  /// Copies an operand that a product reads many times, if its vectors would not be contiguous.
+  std::optional<Location> transpose_for_vectors(const Node& product, int k) {
+    constexpr int64_t kLeastReuse = 4;
+    const Node& operand = *product.operands[k];
+    const IndexMap& map = product.as<Contract>()->maps[k];
+    const int lanes_axis = innermost_axis(product.shape, placement_.order(product));
+    const std::optional<Location> location = placement_.location(operand);
+    if (lanes_axis < 0 || !location || is_known(operand) || !uses_axis(map, lanes_axis) ||
+        location->address.through(map).stride(lanes_axis) == 1 ||
+        element_count(stage_.space).max() < kLeastReuse * element_count(operand.shape).max()) {
+      return std::nullopt;
+    }
+    AxisOrder order = placement_.order(operand);
+    std::ranges::stable_partition(order, [&](int i) { return !map[i].uses(lanes_axis); });
+    if (dense_address(operand.shape, order).through(map).stride(lanes_axis) != 1) return std::nullopt;
+    return writer_.duplicate(operand, order);
+  }
+
+  StageWriter& writer_;
+  Placement& placement_;
+  const Node& result_;
+  Stage stage_;
+  std::map<const Node*, int> fused_;
+  std::vector<std::string> operand_shapes_;
+};
+
+void StageWriter::compute(const Node& node) {
+  Formula formula(*this, node, *placement_.location(node));
+  formula.finish(formula.compute(node, identity_map(node.shape)));
+}
+
+void StageWriter::copy(const Node& node, const Location& destination) {
+  const std::optional<Location> source = placement_.location(node);
+  if (source && source->buffer == destination.buffer && source->address == destination.address) return;
+  Formula formula(*this, node, destination);
+  formula.finish(formula.read(node, identity_map(node.shape)));
+}
+
+void StageWriter::copy(const Node& like, const Location& source, const Location& destination) {
+  Formula formula(*this, like, destination);
+  formula.finish(formula.load(like, source));
+}
+
+Location StageWriter::in_memory(const Node& node) {
+  const std::optional<Location> location = placement_.location(node);
+  return location ? *location : duplicate(node, placement_.order(node));
+}
+
+Location StageWriter::duplicate(const Node& node, const AxisOrder& order) {
+  const Location location = placement_.allocate(node.type, node.shape, order);
+  copy(node, location);
+  return location;
+}
+
+}  // namespace onnx2cpp::passes
