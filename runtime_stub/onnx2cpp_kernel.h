@@ -104,7 +104,6 @@ static inline void onnx2cpp_call_hook(const void* hook, const void* user, int32_
   onnx2cpp_bitcast<void (*)(void*, int32_t)>(hook)(const_cast<void*>(user), argument);
 }
 
-/// Both give `b` if either is NaN.
 template <typename T>
 static inline T onnx2cpp_min(T a, T b) {
   return a < b ? a : b;
@@ -147,6 +146,12 @@ ONNX2CPP_BEGIN_CODE
 ONNX2CPP_END_CODE
 
 #if defined(__GNUC__) || defined(__clang__)
+// Integer accumulators have these types. To GCC, __m512i and its kin have 64-bit lanes, and it copies or
+// spills such a variable on every trip of a loop that computes with it in 32-bit ones.
+typedef int32_t onnx2cpp_i32x4 __attribute__((vector_size(16)));
+typedef int32_t onnx2cpp_i32x8 __attribute__((vector_size(32)));
+typedef int32_t onnx2cpp_i32x16 __attribute__((vector_size(64)));
+
 static inline uint32_t onnx2cpp_cpuid(uint32_t leaf, uint32_t subleaf, int which) {
   uint32_t registers[4];
   __asm__ volatile("cpuid"
@@ -162,6 +167,11 @@ static inline uint32_t onnx2cpp_xgetbv() {
 }
 #else
 #include <intrin.h>
+
+typedef __m128i onnx2cpp_i32x4;
+typedef __m256i onnx2cpp_i32x8;
+typedef __m512i onnx2cpp_i32x16;
+
 static inline uint32_t onnx2cpp_cpuid(uint32_t leaf, uint32_t subleaf, int which) {
   int registers[4];
   __cpuidex(registers, int(leaf), int(subleaf));
@@ -192,12 +202,15 @@ static inline void onnx2cpp_store_first(float* address, __m128 vector) {
   if (Count != 2) onnx2cpp_store(address + (Count - 1), onnx2cpp_lane<Count - 1>(vector));
 }
 
-/// Adds to each 32-bit lane of `sum` the products of its four bytes in `a` and `b`. Those of `b` are signed,
-/// and `extend` is `srai` if those of `a` are too, or `srli`.
-#define ONNX2CPP_DOT(mm, extend, sum, a, b)                                                           \
-  mm##_add_epi32(sum, mm##_add_epi32(mm##_madd_epi16(mm##_##extend##_epi16(mm##_slli_epi16(a, 8), 8), \
-                                                     mm##_srai_epi16(mm##_slli_epi16(b, 8), 8)),      \
-                                     mm##_madd_epi16(mm##_##extend##_epi16(a, 8), mm##_srai_epi16(b, 8))))
+/// These add to each 32-bit lane of `sum` the products of its four bytes in `a` and in `b`, which are signed.
+/// `mm` and `si` are the prefix and suffix of the intrinsics of that width.
+#define ONNX2CPP_DOT_UNSIGNED(mm, si, sum, a, b) \
+  ONNX2CPP_DOT_WIDENED(mm, sum, mm##_and_##si(a, mm##_set1_epi16(0xff)), mm##_srli_epi16(a, 8), b)
+#define ONNX2CPP_DOT_SIGNED(mm, si, sum, a, b) \
+  ONNX2CPP_DOT_WIDENED(mm, sum, mm##_srai_epi16(mm##_slli_epi16(a, 8), 8), mm##_srai_epi16(a, 8), b)
+#define ONNX2CPP_DOT_WIDENED(mm, sum, evens, odds, b)                                                   \
+  mm##_add_epi32(sum, mm##_add_epi32(mm##_madd_epi16(evens, mm##_srai_epi16(mm##_slli_epi16(b, 8), 8)), \
+                                     mm##_madd_epi16(odds, mm##_srai_epi16(b, 8))))
 
 /// Lanes 0 to 7 are those of `a`, and 8 to 15 those of `b`.
 #define ONNX2CPP_SHUFFLE8(a, b, i0, i1, i2, i3, i4, i5, i6, i7)                                             \

@@ -139,6 +139,7 @@ class FunctionPrinter {
                               is_scalar_op(user.op) && !has_computed_index(user);
       return needs_type ? format("ptrdiff_t({})", text) : text;
     }
+    if (value.op == Op::Variable) return converted(id, values_[id].text, false);
     const bool has_other_type = function_.role == Function::Role::Entry && value.op == Op::Parameter &&
                                 value.type.element == Type::UInt8 && user.op != Op::LoadPointer &&
                                 user.op != Op::Address;
@@ -207,7 +208,10 @@ class FunctionPrinter {
       case Op::Call: return call(file_.functions.at(instruction.name));
       case Op::CallLibrary: return call(format("ONNX2CPP_MATH({})", instruction.name));
       case Op::CallHook: return call("onnx2cpp_call_hook");
-      case Op::Assign: return format("{} = {}", operands[0], operands[1]);
+      case Op::Assign: {
+        const Id variable = instruction.operands[0];
+        return format("{} = {}", values_[variable].text, converted(variable, operands[1], true));
+      }
       case Op::Return: return format("return {}", operands[0]);
       default: bug(format("{} has not been selected", name_of(instruction.op)));
     }
@@ -283,6 +287,23 @@ class FunctionPrinter {
     if (value.count == 0) discard(id, indent);
   }
 
+  /// Casts `text` to the type that the variable is declared with, or back from it, if they differ.
+  std::string converted(Id variable, const std::string& text, bool to_variable) const {
+    const std::string declared = variable_type_name(function_[variable].type, file_.target);
+    const std::string computed = type_of(variable);
+    return declared == computed ? text : format("{}({})", to_variable ? declared : computed, text);
+  }
+
+  void print_variable(Id id, Names& names, std::string_view indent) {
+    const Instruction& variable = function_[id];
+    values_[id].text = names.declare(variable.name);
+    values_[id].reads_variable = true;
+    statement(format("{} {} = {}", variable_type_name(variable.type, file_.target), values_[id].text,
+                     converted(id, operand(variable, 0), true)),
+              indent);
+    if (values_[id].count == 0) discard(id, indent);
+  }
+
   void print_loop(Id id, Names& names, const std::string& indent) {
     const Instruction& loop = function_[id];
     std::string end = operand(loop, 1);
@@ -320,12 +341,7 @@ class FunctionPrinter {
         case Op::Comment: text_ += comment_lines(instruction.name, indent); break;
         case Op::For: print_loop(id, names, indent); break;
         case Op::If: print_branch(instruction, names, indent); break;
-        case Op::Variable:
-          values_[id].text = names.declare(instruction.name);
-          values_[id].reads_variable = true;
-          statement(format("{} {} = {}", type_of(id), values_[id].text, operand(instruction, 0)), indent);
-          if (values_[id].count == 0) discard(id, indent);
-          break;
+        case Op::Variable: print_variable(id, names, indent); break;
         default: print_value(id, names, indent);
       }
     }

@@ -59,8 +59,8 @@ bool Names::is_free(const std::string& name) const {
   if (taken_.contains(name)) return false;
   if (outer_ != nullptr) return outer_->is_free(name);
   if (!name.starts_with(model_)) return true;
-  static const std::set<std::string> kDeclared = {
-      "", "_invoke", "_run", "_reset", "_dims", "_model", "_weights", "_weights_bytes", "_cpu_check"};
+  static const std::set<std::string> kDeclared = {"_invoke", "_run",     "_reset",         "_dims",
+                                                  "_model",  "_weights", "_weights_bytes", "_cpu_check"};
   return !kDeclared.contains(name.substr(model_.size()));
 }
 

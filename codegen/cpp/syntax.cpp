@@ -81,15 +81,18 @@ const Infix* leading_infix(std::string_view text) {
   return found == kInfixes.end() ? nullptr : found;
 }
 
+int depth_change(char next) {
+  if (next == '(' || next == '[') return 1;
+  return next == ')' || next == ']' ? -1 : 0;
+}
+
 Level level_of(std::string_view expression) {
   Level level = Primary;
   if (std::string_view("-~&").find(expression.front()) != std::string_view::npos) level = Prefixed;
   if (expression.front() == '!') level = Comparison;
   int depth = 0;
   for (size_t at = 0; at < expression.size(); ++at) {
-    const char next = expression[at];
-    if (next == '(' || next == '[') ++depth;
-    if (next == ')' || next == ']') --depth;
+    depth += depth_change(expression[at]);
     if (const Infix* infix = depth == 0 ? leading_infix(expression.substr(at)) : nullptr) {
       level = std::min(level, infix->level);
     }
@@ -97,15 +100,29 @@ Level level_of(std::string_view expression) {
   return level;
 }
 
-/// Breaks `text` at the last `separator` that keeps each line within the columns.
+/// The last of the least bracketed separators in the later part of `room`, or else the nearest one, or npos.
+size_t best_cut(std::string_view text, size_t room, std::string_view separator) {
+  size_t best = std::string_view::npos;
+  int best_depth = 0;
+  int depth = 0;
+  for (size_t at = 0; at < text.size() && (at < room || best == std::string_view::npos); ++at) {
+    depth += depth_change(text[at]);
+    if (!text.substr(at).starts_with(separator)) continue;
+    if (best == std::string_view::npos || best < room / 3 || depth <= best_depth) {
+      best = at;
+      best_depth = depth;
+    }
+  }
+  return best;
+}
+
+/// Breaks `text` at separators, which end with a space, to keep its lines within the columns.
 std::string wrap(std::string_view text, std::string_view first_prefix, std::string_view later_prefix,
                  std::string_view separator) {
   std::string lines;
   for (std::string_view prefix = first_prefix;; prefix = later_prefix) {
     const size_t room = kColumns - std::min(prefix.size(), kColumns / 2);
-    size_t cut = std::string_view::npos;
-    if (text.size() > room) cut = text.rfind(separator, room - separator.size());
-    if (text.size() > room && cut == std::string_view::npos) cut = text.find(separator);
+    const size_t cut = text.size() > room ? best_cut(text, room, separator) : std::string_view::npos;
     if (cut == std::string_view::npos) return lines + format("{}{}\n", prefix, text);
     lines += format("{}{}\n", prefix, text.substr(0, cut + separator.size() - 1));
     text.remove_prefix(cut + separator.size());
@@ -129,6 +146,13 @@ std::string type_name(ValueType type, const Target& target) {
   if (type.element == Type::Bool && target.has("avx512vl"))
     return format("__mmask{}", std::max(type.lanes, 8));
   return format("__m{}{}", 32 * type.lanes, is_integer(type.element) ? "i" : "");
+}
+
+std::string variable_type_name(ValueType type, const Target& target) {
+  if (target.architecture == Architecture::X86 && type.lanes > 1 && is_integer(type.element)) {
+    return format("onnx2cpp_i32x{}", type.lanes);
+  }
+  return type_name(type, target);
 }
 
 std::string literal_text(Scalar value, int lanes, const Target& target) {

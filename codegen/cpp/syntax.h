@@ -10,6 +10,8 @@
 namespace onnx2cpp::kernel::cpp {
 
 std::string type_name(ValueType type, const Target& target);
+/// The type of a variable, which needs a cast to and from `type_name` where it differs.
+std::string variable_type_name(ValueType type, const Target& target);
 /// What a pointer points to, such as "const float".
 std::string pointee_name(ValueType type);
 /// An expression of exactly that value and type, except that an Index is a plain number.

@@ -180,7 +180,9 @@ class FunctionLowering {
     llvm::Value* next = builder_.CreateNSWAdd(counter, index(loop.immediate));
     counter->addIncoming(begin, before);
     counter->addIncoming(next, builder_.GetInsertBlock());
-    builder_.CreateCondBr(builder_.CreateICmpSLT(next, end), body, after);
+    // With an equality, LLVM can drop the counter and test an address instead.
+    const auto test = loop.immediate == 1 ? llvm::CmpInst::ICMP_NE : llvm::CmpInst::ICMP_SLT;
+    builder_.CreateCondBr(builder_.CreateICmp(test, next, end), body, after);
     after->moveAfter(builder_.GetInsertBlock());
     builder_.SetInsertPoint(after);
   }

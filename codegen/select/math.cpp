@@ -147,7 +147,8 @@ Value hyperbolic_tangent(Value x) {
   const Value below = 1 - power;
   const Value above = 1 + power;
   const Value numerator = fma(below, c, above * r);
-  return numerator / -fma(above, c, below * r);
+  // GCC would move a plain negation into the numerator's multiply-add, which loses the sign of a zero.
+  return numerator / (0 - fma(above, c, below * r));
 }
 
 /// 1 - e^(log erfc |x|), which is accurate both near 0 and near 1.

@@ -28,8 +28,6 @@ void add_common(const Rows& rows) {
   if (rows.type == Type::Bool) return;
   rows.add(Op::Less, "$0 < $1");
   rows.add(Op::LessEqual, "$0 <= $1");
-  rows.add(is_float(rows.type) ? Op::PickMin : Op::Min, format("onnx2cpp_min<{}>($0, $1)", name));
-  rows.add(is_float(rows.type) ? Op::PickMax : Op::Max, format("onnx2cpp_max<{}>($0, $1)", name));
 }
 
 void add_conversions(const Rows& rows) {
@@ -58,6 +56,8 @@ void add_float(const Rows& rows) {
   rows.add(Op::Mul, "$0 * $1");
   rows.add(Op::Div, "$0 / $1");
   rows.add(Op::Fma, "$0 * $1 + $2");
+  rows.add(Op::PickMin, "$0 < $1 ? $0 : $1");
+  rows.add(Op::PickMax, "$0 > $1 ? $0 : $1");
 }
 
 void add_integer(const Rows& rows) {
@@ -77,6 +77,8 @@ void add_integer(const Rows& rows) {
   rows.add(Op::Mul, wrapping('*'));
   rows.add(Op::Div, kInRange, plain("$0 / $1"));
   rows.add(Op::Rem, kInRange, plain("$0 % $1"));
+  rows.add(Op::Min, format("onnx2cpp_min<{}>($0, $1)", name));
+  rows.add(Op::Max, format("onnx2cpp_max<{}>($0, $1)", name));
   rows.add(Op::Not, plain("~$0"));
   rows.add(Op::And, plain("$0 & $1"));
   rows.add(Op::Or, plain("$0 | $1"));

@@ -124,13 +124,14 @@ void add_dot(const Rows& rows, const Width& mm) {
         operand, halves, is_signed ? "ashr" : "lshr");
   };
   for (const int is_signed : {0, 1}) {
-    rows.add(Op::Dot, is_signed,
-             format("ONNX2CPP_DOT({}, {}, $0, $1, $2)", mm.mm, is_signed ? "srai" : "srli"),
-             split(1, is_signed) + split(2, true) +
-                 format("%even = call $R @llvm.x86.{0}({1} %even1, {1} %even2);"
-                        "%odd = call $R @llvm.x86.{0}({1} %odd1, {1} %odd2);"
-                        "%both = add $R %even, %odd; add $0, %both",
-                        multiply, halves));
+    rows.add(
+        Op::Dot, is_signed,
+        format("ONNX2CPP_DOT_{}({}, si{}, $0, $1, $2)", is_signed ? "SIGNED" : "UNSIGNED", mm.mm, mm.bits),
+        split(1, is_signed) + split(2, true) +
+            format("%even = call $R @llvm.x86.{0}({1} %even1, {1} %even2);"
+                   "%odd = call $R @llvm.x86.{0}({1} %odd1, {1} %odd2);"
+                   "%both = add $R %even, %odd; add $0, %both",
+                   multiply, halves));
   }
 }
 
