@@ -11,4 +11,6 @@ endfunction()
 
 find_package(ONNX REQUIRED CONFIG)
 onnx2cpp_unit_tests(import onnx2cpp_import ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+onnx2cpp_unit_tests(backend onnx2cpp_select onnx2cpp_cpp onnx2cpp_llvm)
+add_subdirectory(unit/backend)
 add_subdirectory(end_to_end)

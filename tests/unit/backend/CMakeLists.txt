@@ -1,0 +1,8 @@
+find_program(ONNX2CPP_TEST_GCC g++)
+find_program(ONNX2CPP_TEST_CLANG NAMES clang++-22 clang++)
+find_program(ONNX2CPP_TEST_AARCH64_GCC aarch64-linux-gnu-g++)
+find_program(ONNX2CPP_TEST_QEMU qemu-aarch64)
+foreach(tool GCC CLANG AARCH64_GCC QEMU)
+  target_compile_definitions(test_backend PRIVATE ONNX2CPP_TEST_${tool}="${ONNX2CPP_TEST_${tool}}")
+endforeach()
+target_compile_definitions(test_backend PRIVATE ONNX2CPP_SOURCE_DIR="${onnx2cpp_SOURCE_DIR}")

@@ -1,0 +1,66 @@
+#include <catch2/catch_test_macros.hpp>
+
+#include "tests/unit/backend/cases.h"
+
+namespace onnx2cpp::kernel::test {
+namespace {
+
+std::vector<Case> all_cases(const std::string& name) {
+  const Target target = find_target(name);
+  std::vector<Case> cases;
+  add_arithmetic_cases(cases, target, target.architecture == Architecture::Generic);
+  add_dot_cases(cases, target);
+  add_math_cases(cases, target);
+  add_movement_cases(cases, target);
+  return cases;
+}
+
+void check_target(const std::string& name) { check(all_cases(name), routes_for(name)); }
+
+void check_dot(const std::string& name) {
+  std::vector<Case> cases;
+  add_dot_cases(cases, find_target(name));
+  check(cases, routes_for(name));
+}
+
+void check_compiler(const std::string& name, const std::string& compiler) {
+  check(all_cases(name), {{Route::Kind::Cpp, name, compiler}});
+}
+
+TEST_CASE("Every operation is right on generic") { check_target("generic"); }
+TEST_CASE("Every operation is right on x86-64-v2") { check_target("x86-64-v2"); }
+TEST_CASE("Every operation is right on x86-64-v3") { check_target("x86-64-v3"); }
+TEST_CASE("Every operation is right on x86-64-v4") { check_target("x86-64-v4"); }
+TEST_CASE("Every operation is right on aarch64") { check_target("aarch64"); }
+TEST_CASE("Dot is right with VNNI") { check_dot("icelake-server"); }
+TEST_CASE("Dot is right with SDOT") { check_dot("cortex-a76"); }
+
+TEST_CASE("Scalar code has no undefined behaviour") {
+  check_compiler("generic",
+                 gcc() + " -O0 -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all");
+}
+
+TEST_CASE("Clang compiles every operation without a warning") {
+  for (const char* name : {"generic", "x86-64-v3", "icelake-server"}) check_compiler(name, clang() + " -O0");
+}
+
+TEST_CASE("Float32 math needs no library") {
+  for (const char* name : {"generic", "x86-64-v3"}) {
+    std::vector<Case> cases;
+    add_math_cases(cases, find_target(name));
+    const std::string only_libc = " -O0 -fno-exceptions -nodefaultlibs -Wl,--no-as-needed -lc";
+    check(cases, {{Route::Kind::Cpp, name, gcc() + only_libc}});
+  }
+}
+
+TEST_CASE("Math is right when the user compiles with -ffast-math") {
+  std::vector<Case> cases;
+  add_math_cases(cases, find_target("x86-64-v2"));
+  // These are the parts of -ffast-math that do not also make the CPU flush denormals.
+  const std::string flags = " -O2 -fassociative-math -fno-signed-zeros -fno-trapping-math -ffinite-math-only";
+  for (Case& item : cases) item.any_zero = true;
+  check(cases, {{Route::Kind::Cpp, "x86-64-v2", gcc() + flags}});
+}
+
+}  // namespace
+}  // namespace onnx2cpp::kernel::test

@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "codegen/cpp/cpp_printer.h"
+#include "codegen/llvm/llvm_backend.h"
+#include "runtime_stub/onnx2cpp_runtime.h"
+#include "tests/unit/backend/harness.h"
+#include "tests/unit/backend/runner/guarded_bytes.h"
+
+namespace onnx2cpp::kernel::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kStrictFlags = "-std=c++11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror";
+
+/// The path that CMake found, quoted for the shell, or nothing.
+std::string tool(const std::string& path) { return path.ends_with("NOTFOUND") ? "" : "'" + path + "'"; }
+
+void write_file(const fs::path& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+std::string read_file(const fs::path& path) {
+  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+}
+
+Outcome run_in_jit(const Module& module, const Target& target, const std::string& input, std::string output) {
+  const Jit jit(module, target);
+  const GuardedBytes guarded(input.data(), input.size());
+  const void* inputs = guarded.data();
+  void* outputs = output.data();
+  const onnx2cpp_context context{};
+  using Invoke = onnx2cpp_status(const onnx2cpp_context*, const void* const*, void* const*, int64_t*);
+  const int status = reinterpret_cast<Invoke*>(jit.entry())(&context, &inputs, &outputs, nullptr);
+  return {status, std::move(output)};
+}
+
+}  // namespace
+
+std::string gcc() { return tool(ONNX2CPP_TEST_GCC); }
+std::string clang() { return tool(ONNX2CPP_TEST_CLANG); }
+
+std::vector<Route> routes_for(const std::string& target) {
+  const Target found = find_target(target);
+  if (found.architecture != Architecture::AArch64 || runs_here(found)) {
+    return {{Route::Kind::Jit, target}, {Route::Kind::Cpp, target, gcc() + " -O2"}};
+  }
+  const std::string qemu = tool(ONNX2CPP_TEST_QEMU);
+  const std::string compiler = (qemu.empty() ? "" : tool(ONNX2CPP_TEST_AARCH64_GCC)) + " -O2 -static";
+  const std::string emulator = qemu + (found.has("dotprod") ? " -cpu cortex-a76" : " -cpu cortex-a53");
+  return {{Route::Kind::Object, target, compiler, emulator}, {Route::Kind::Cpp, target, compiler, emulator}};
+}
+
+Outcome run(const Module& module, const Route& route, const std::string& input, std::string output) {
+  const Target target = find_target(route.target);
+  if (route.emulator.empty() && !runs_here(target)) SKIP("this CPU cannot run " << target.name);
+  if (route.kind == Route::Kind::Jit) return run_in_jit(module, target, input, std::move(output));
+  if (route.compiler.starts_with(' '))
+    SKIP("a compiler or emulator for " << target.name << " is not installed");
+
+  // The folder stays if the program does not build.
+  const fs::path folder = fs::temp_directory_path() / fmt::format("onnx2cpp_backend_{}", getpid());
+  fs::remove_all(folder);
+  fs::create_directories(folder);
+  if (route.kind == Route::Kind::Object) {
+    write_file(folder / "subject.o", compile_object(module, target, {}));
+  } else {
+    write_file(folder / "subject.cpp", print_cpp(module, target));
+    if (!module.weights.empty()) write_file(folder / "subject_weights.cpp", print_cpp_weights(module));
+  }
+  write_file(folder / "input", input);
+  write_file(folder / "output", output);
+  const auto shell = [&](const std::string& command) {
+    return std::system(fmt::format("cd '{}' && {}", folder.string(), command).c_str());
+  };
+  const std::string build = fmt::format(
+      "{0} {1} -I'{2}' -I'{2}/runtime_stub' -I'{2}/tests/unit/backend/runner' subject* "
+      "'{2}/tests/unit/backend/runner/main.cpp' -o program",
+      route.compiler, kStrictFlags, ONNX2CPP_SOURCE_DIR);
+  INFO("in " << folder << ": " << build);
+  REQUIRE(shell(build) == 0);
+  const int status = shell(route.emulator + " ./program input output");
+  REQUIRE(WIFEXITED(status));
+  Outcome outcome{WEXITSTATUS(status), read_file(folder / "output")};
+  fs::remove_all(folder);
+  return outcome;
+}
+
+}  // namespace onnx2cpp::kernel::test
