@@ -60,7 +60,7 @@ class Program:
 
         objects = [path for model in self.models for path in model.files(".o")]
         objects += self.compile_joined(".cpp") + self.compile_joined("_weights.cpp")
-        c_sources = ["-I", self.models[0].folder, "-x", "c", RUNNER, table, "-x", "none"]
+        c_sources = ["-I", self.models[0].folder, "-x", "c", RUNNER, "-x", "c", table, "-x", "none"]
         execute(toolchain.compiler, *toolchain.link_flags, *c_sources, *objects, "-o", self.executable)
 
     def compile_joined(self, suffix):
