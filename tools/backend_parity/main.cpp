@@ -107,6 +107,7 @@ Invoke compile_cpp(const Module& module, const Target& target, const std::string
   const std::string command =
       fmt::format("cd '{}' && {} -shared -fPIC -I'{}/runtime_stub' parity.cpp -o parity.so", folder.string(),
                   compiler, ONNX2CPP_SOURCE_DIR);
+  // NOLINTNEXTLINE(bugprone-command-processor)
   void* library =
       std::system(command.c_str()) == 0 ? dlopen((folder / "parity.so").c_str(), RTLD_NOW) : nullptr;
   if (library == nullptr) fail<UsageError>("this did not give a library: {}", command);

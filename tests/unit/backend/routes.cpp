@@ -62,8 +62,11 @@ Outcome run(const Module& module, const Route& route, const std::string& input, 
   const Target target = find_target(route.target);
   if (route.emulator.empty() && !runs_here(target)) SKIP("this CPU cannot run " << target.name);
   if (route.kind == Route::Kind::Jit) return run_in_jit(module, target, input, std::move(output));
-  if (route.compiler.starts_with(' '))
+  if (route.compiler.starts_with(' ')) {
+    INFO("ONNX2CPP_REQUIRE_ALL forbids skipping for want of a compiler or emulator");
+    REQUIRE(std::getenv("ONNX2CPP_REQUIRE_ALL") == nullptr);
     SKIP("a compiler or emulator for " << target.name << " is not installed");
+  }
 
   // The folder stays if the program does not build.
   const fs::path folder = fs::temp_directory_path() / fmt::format("onnx2cpp_backend_{}", getpid());
@@ -78,6 +81,7 @@ Outcome run(const Module& module, const Route& route, const std::string& input, 
   write_file(folder / "input", input);
   write_file(folder / "output", output);
   const auto shell = [&](const std::string& command) {
+    // NOLINTNEXTLINE(bugprone-command-processor)
     return std::system(fmt::format("cd '{}' && {}", folder.string(), command).c_str());
   };
   const std::string build = fmt::format(
