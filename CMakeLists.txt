@@ -1,7 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
+
+include(cmake/onnx2cpp-config.cmake)
+# A project that cross-compiles, or that names a command, needs only onnx2cpp_add_model from this one.
+if(DEFINED PROJECT_NAME AND (CMAKE_CROSSCOMPILING OR ONNX2CPP_EXECUTABLE))
+  return()
+endif()
+
 project(onnx2cpp VERSION 0.1.0 LANGUAGES C CXX)
 
-option(ONNX2CPP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ONNX2CPP_BUILD_TESTS "Build the samples and the tests" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -28,7 +35,12 @@ add_subdirectory(tools/backend_parity EXCLUDE_FROM_ALL)
 add_subdirectory(driver)
 add_subdirectory(tools/onnx2cpp)
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
+
 if(ONNX2CPP_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(samples/digits)
   add_subdirectory(tests)
 endif()
