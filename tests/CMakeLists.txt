@@ -14,3 +14,4 @@ onnx2cpp_unit_tests(import onnx2cpp_import ONNX::onnx ONNX::onnx_proto protobuf:
 onnx2cpp_unit_tests(backend onnx2cpp_select onnx2cpp_cpp onnx2cpp_llvm)
 add_subdirectory(unit/backend)
 add_subdirectory(end_to_end)
+add_subdirectory(project)

@@ -1,0 +1,24 @@
+# Tests of the project around the compiler: its layering, its CMake package, ./dev and the benchmark.
+get_property(components GLOBAL PROPERTY ONNX2CPP_COMPONENTS)
+set(table "")
+foreach(target IN LISTS components ITEMS onnx2cpp)
+  string(APPEND table "${target}\t$<TARGET_PROPERTY:${target},SOURCE_DIR>\t$<TARGET_PROPERTY:${target},LINK_LIBRARIES>\n")
+endforeach()
+file(GENERATE OUTPUT components.tsv CONTENT "${table}")
+
+foreach(name IN ITEMS layering add_model dev bench)
+  add_test(NAME project.${name}
+    COMMAND ${ONNX2CPP_PYTHON} -B -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  set_property(TEST project.${name} PROPERTY ENVIRONMENT
+    CMAKE_GENERATOR=${CMAKE_GENERATOR}
+    ONNX2CPP=$<TARGET_FILE:onnx2cpp>
+    ONNX2CPP_BUILD=${onnx2cpp_BINARY_DIR}
+    ONNX2CPP_CMAKE=${CMAKE_COMMAND}
+    ONNX2CPP_MAKE=${CMAKE_MAKE_PROGRAM}
+    PYTHONPATH=${onnx2cpp_SOURCE_DIR}/tools:${onnx2cpp_SOURCE_DIR}/tests/end_to_end)
+endforeach()
+
+foreach(digit RANGE 9)
+  add_test(NAME sample.digit_${digit} COMMAND digits ${onnx2cpp_SOURCE_DIR}/samples/digits/images/${digit}.pgm)
+  set_tests_properties(sample.digit_${digit} PROPERTIES PASS_REGULAR_EXPRESSION "Prediction: ${digit},")
+endforeach()

@@ -1,0 +1,193 @@
+"""onnx2cpp_add_model, as a project outside this one uses it."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from command import find_program
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ["ONNX2CPP_BUILD"])
+CMAKE = os.environ["ONNX2CPP_CMAKE"]
+MAKE = os.environ["ONNX2CPP_MAKE"]
+GENERATING = "Generating code for the model"
+
+MODEL = """
+    <ir_version: 8, opset_import: ["": 17]>
+    scale (float[n] x, float[1] factor) => (float[n] y) { scaled = Mul(x, factor)  y = Neg(scaled) }"""
+KEYWORDS = "MODEL scale.onnx DIMS n=2 CONSTS factor=factor.npy"
+# Valid as C and as C++.
+MAIN = """
+#include <stdio.h>
+#include "scale.h"
+static char workspace[SCALE_WORKSPACE_BYTES + 1] __attribute__((aligned(64)));
+int main(void) {
+  onnx2cpp_context context = {workspace};
+  float x[2] = {1, 2}, y[2];
+  if (scale_run(&context, x, y) != ONNX2CPP_OK) return 1;
+  printf("%g %g", y[0], y[1]);
+  return 0;
+}
+"""
+TOOLCHAIN = """
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_CXX_COMPILER "{compiler}")
+set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
+set(CMAKE_FIND_ROOT_PATH /usr/aarch64-linux-gnu)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM ONLY)
+"""
+SUBDIRECTORY = f'add_subdirectory("{ROOT}" onnx2cpp)'
+
+
+def run(*command, **options):
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """An installation that has been moved since."""
+    folder = tmp_path_factory.mktemp("installed")
+    run(CMAKE, "--install", BUILD, "--prefix", folder / "first")
+    yield (folder / "first").rename(folder / "moved here")
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def cross(tmp_path):
+    find_program("qemu-aarch64")
+    (tmp_path / "toolchain.cmake").write_text(
+        TOOLCHAIN.format(compiler=find_program("aarch64-linux-gnu-g++"))
+    )
+    return f"--toolchain={tmp_path / 'toolchain.cmake'}"
+
+
+class Project:
+    def __init__(self, folder, keywords=KEYWORDS, get="find_package(onnx2cpp REQUIRED)", language="CXX"):
+        self.source = folder / "my project"
+        self.binary = self.source / "build"
+        self.generated = self.binary / "onnx2cpp_models/model"
+        self.source.mkdir()
+        main = "main.c" if language == "C" else "main.cpp"
+        (self.source / main).write_text(MAIN)
+        onnx.save(onnx.parser.parse_model(MODEL), self.source / "scale.onnx")
+        np.save(self.source / "factor.npy", np.float32([3]))
+        (self.source / "CMakeLists.txt").write_text(f"""
+            cmake_minimum_required(VERSION 3.21)
+            project(outside {language})
+            {get}
+            onnx2cpp_add_model(model NAME scale {keywords})
+            add_executable(app {main})
+            target_link_libraries(app PRIVATE model)""")
+
+    def configure(self, *options):
+        run(CMAKE, "-S", self.source, "-B", self.binary, f"-DCMAKE_MAKE_PROGRAM={MAKE}", *options)
+        return self
+
+    def build(self, *options):
+        return run(CMAKE, "--build", self.binary, "--verbose", *options)
+
+    def answer(self, *emulator):
+        self.build()
+        return run(*emulator, self.binary / "app")
+
+    def regenerates(self):
+        return GENERATING in run(CMAKE, "--build", self.binary)
+
+    def manifest(self):
+        return json.loads((self.generated / "scale.json").read_text())
+
+
+def test_the_sample_builds_against_an_installation(tmp_path, prefix):
+    sample = ROOT / "samples/digits"
+    run(CMAKE, "-S", sample, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    log = run(CMAKE, "--build", tmp_path, "--verbose")
+    (compile_line,) = (line for line in log.splitlines() if " -c " in line and "classifier.cpp" in line)
+    assert " -O2 " in compile_line
+    assert "Prediction: 4," in run(tmp_path / "digits", sample / "images/4.pgm")
+
+
+def test_a_bundled_installation_needs_nothing_from_the_build(prefix):
+    if not (prefix / "lib/onnx2cpp").exists():
+        assert "onnx2cpp" in run(prefix / "bin/onnx2cpp", "--version", env={})
+        return
+    libraries = run("ldd", prefix / "bin/onnx2cpp").splitlines()
+    outside = {
+        line.split()[0].split(".so")[0] for line in libraries if "=>" in line and str(prefix) not in line
+    }
+    assert outside <= {"libc", "libdl", "libm", "libpthread", "librt"}
+
+
+def test_regenerates_when_the_model_a_constant_or_the_command_changes(tmp_path, prefix):
+    project = Project(tmp_path).configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert project.answer() == "-3 -6"
+    project.configure()
+    assert not project.regenerates()
+
+    onnx.save(onnx.parser.parse_model(MODEL.replace("Neg", "Abs")), project.source / "scale.onnx")
+    assert project.answer() == "3 6"
+    np.save(project.source / "factor.npy", np.float32([5]))
+    assert project.answer() == "5 10"
+    (prefix / "bin/onnx2cpp").touch()
+    assert project.regenerates()
+    assert not project.regenerates()
+
+    project.build("--target", "clean")
+    assert project.answer() == "5 10"
+
+
+def test_keywords_reach_the_command_from_a_project_in_c(tmp_path, prefix):
+    keywords = "MODEL scale.onnx SHAPES x=2 CONSTS factor=4 OUTPUTS scaled TARGET generic TILE_ROWS 1"
+    project = Project(tmp_path, f"{keywords} EMIT object PROFILE", language="C")
+    assert "--profile" in project.configure(f"-DCMAKE_PREFIX_PATH={prefix}").build()
+    assert project.answer() == "4 8"
+    assert project.manifest()["target"] == "generic"
+
+
+def test_a_subdirectory_uses_a_given_command(tmp_path):
+    project = Project(tmp_path, get=SUBDIRECTORY).configure(f"-DONNX2CPP_EXECUTABLE={BUILD}/bin/onnx2cpp")
+    assert project.answer() == "-3 -6"
+    assert not (project.binary / "onnx2cpp/compiler").exists()
+
+
+@pytest.mark.parametrize(
+    ("emit", "flags", "target"),
+    [
+        ("cpp", "", "aarch64"),
+        ("object", "-mcpu=cortex-a76", "cortex-a76"),
+        ("cpp", "-march=armv8-a", "aarch64"),
+    ],
+)
+def test_a_cross_build_takes_its_target_from_the_toolchain(tmp_path, prefix, cross, emit, flags, target):
+    project = Project(tmp_path, f"{KEYWORDS} EMIT {emit}")
+    project.configure(cross, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={flags}")
+    assert project.answer("qemu-aarch64") == "-3 -6"
+    assert project.manifest()["target"] == target
+
+
+def test_a_cross_build_of_a_subdirectory_finds_the_command_on_the_path(tmp_path, cross, monkeypatch):
+    monkeypatch.setenv("PATH", str(BUILD / "bin"), prepend=os.pathsep)
+    project = Project(tmp_path, f"{KEYWORDS} TARGET generic EMIT object", get=SUBDIRECTORY).configure(cross)
+    assert project.answer("qemu-aarch64") == "-3 -6"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "options", "message"),
+    [
+        ("DIMS n=2", [], "give the ONNX file after MODEL"),
+        ("MODEL scale.onnx DIM n=2", [], "unknown arguments: DIM"),
+        (f"{KEYWORDS} EMIT llvm", [], "EMIT must be cpp or object"),
+        (f"{KEYWORDS} TARGET native", ["-DCMAKE_SYSTEM_NAME=Linux"], "TARGET native is the build machine"),
+    ],
+)
+def test_wrong_use_stops_the_configuration(tmp_path, prefix, keywords, options, message):
+    with pytest.raises(AssertionError, match=message):
+        Project(tmp_path, keywords).configure(f"-DCMAKE_PREFIX_PATH={prefix}", *options)
