@@ -69,12 +69,13 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(For)          /* (begin, end): runs `body` while it is below `end`, in steps of n > 0. As an */  \
                   /* operand it is the counter */                                                    \
   X(If)           /* (Bool): runs `body` or `otherwise` */                                           \
-  X(Call)         /* (arguments): of the module's function `name` */                                 \
+  X(Call)         /* (arguments): of the module's function `name`, which may be External */           \
   X(CallLibrary)  /* (arguments): of the C math function `name`. Made by selection */                \
   X(CallHook)     /* (function pointer, user pointer, Int32): of a `void (*)(void*, int32_t)` */     \
   X(CpuSupported) /* (): whether this CPU has the target's features. Selection expands it */         \
   X(Cpuid)        /* (leaf, subleaf): x86's register n, as UInt32. Made by selection */              \
   X(Xgetbv)       /* (): x86's enabled register state, as UInt32. Made by selection */               \
+  X(Break)        /* (): leaves the innermost For. Last in its block */                              \
   X(Return)       /* (Int32), last in its block */                                                   \
   X(Comment)      /* `name` is the text */
 // clang-format on
@@ -121,6 +122,7 @@ struct Function {
     Kernel,  ///< Uses the target's features and is never inlined. What it writes through one pointer
              ///< parameter it touches through no other, and it reads each byte as one type.
     Driver,  ///< Uses no optional feature, and may be given pointers that alias.
+    External,  ///< Has no body: the user defines it, with C linkage, and NAME.h declares it.
     Entry,   ///< A Driver with C linkage and the parameters of the contract's NAME_invoke.
   };
   std::string name;  ///< An identifier that is unique in the module.

@@ -25,6 +25,7 @@ struct Layer {
 struct Program {
   Module module;
   std::vector<Layer> layers;
+  int64_t state_bytes = 0;  ///< All zeros is the state after a reset.
 };
 
 struct ProgramOptions {
@@ -32,6 +33,9 @@ struct ProgramOptions {
   /// Whether to call the context's profiling hook, if it is set: with a layer's position before each
   /// call of its kernel, and with -1 after the last.
   bool profile = false;
+  /// Whether the weights come from the context. `Module::weights` is then the file's content, which
+  /// starts with a header that the entry checks, and the code has no Global for it.
+  bool weights_in_file = false;
 };
 
 /// Generates a kernel for each stage, packs the weights for them and adds the entry that calls them.

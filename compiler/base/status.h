@@ -12,10 +12,12 @@ enum class Status : uint8_t {
   BadWorkspace = 3,    ///< The workspace is null or misaligned.
   UnsupportedCpu = 4,  ///< The CPU lacks the target's instructions.
   BadShape = 5,        ///< The graph, or the branch that was taken, cannot take these extents.
+  BadWeights = 6,      ///< The weights are null or misaligned, or belong to another model.
+  BadState = 7,        ///< The state is null or misaligned, or was never reset.
 };
 
 /// Positions of the pointer-sized fields that the runtime stub's `onnx2cpp_context` starts with.
-enum class ContextField : uint8_t { Workspace, State, Weights, ParallelFor, Profile, User };
+enum class ContextField : uint8_t { Workspace, State, Weights, ParallelFor, Profile, User, Seed };
 
 /// The alignment of the workspace and of the weights, in bytes.
 constexpr int64_t kAlignment = 64;

@@ -64,6 +64,15 @@ class Builder {
   /// The indices are integers of one shape, which is the result's.
   Value gather(Value data, IndexMap map, std::vector<int> axes, const Values& indices);
 
+  /// The indices are integers of the updates' shape, and are clamped into range.
+  Value scatter(Value data, Value updates, IndexMap map, std::vector<int> axes, const Values& indices,
+                std::optional<Op> combine = {});
+  Value prefix(Op combine, Value x, int axis);
+  /// The extent that `count`, an integer tensor of one element, holds. It makes a new symbol unless the
+  /// value follows from other extents. Outside [min, max] the run ends with BadShape.
+  Dim bind(Value count, int64_t min, int64_t max);
+  Values call(External external, const Values& operands);
+
   /// Makes the run end with `failure` unless every element of `ok` is true.
   void check(Value ok, Status failure);
   /// Throws ShapeError, naming `what`, if it can never hold, and adds a check if it may not.
@@ -72,12 +81,21 @@ class Builder {
   Dim require_equal(const Dim& a, const Dim& b, std::string_view what);
 
   /// Builds only the chosen branch if `condition`, which has one element, is known. Otherwise a
-  /// branch that throws ShapeError becomes a failure at run time, and a warning.
+  /// branch that throws ShapeError becomes a failure at run time, and a warning. Results must agree in
+  /// type and rank; an extent on which the branches differ becomes a new symbol.
   Values branch(Value condition, const std::function<Values()>& if_true,
                 const std::function<Values()>& if_false);
   /// Returns the last carried values, then the stacked ones. `body` gets the trip's number.
   Values loop(const Dim& trips, const Values& initial,
               const std::function<Trip(const Dim& counter, const Values& carried)>& body);
+
+  /// Like `loop`, but a trip starts only while the first carried value, a Bool scalar, is true. Stacked
+  /// values have one row for each trip that ran. Without any, `most_trips` may be as large as 2^31 - 1.
+  Values loop_while(const Dim& most_trips, const Values& initial,
+                    const std::function<Trip(const Dim& counter, const Values& carried)>& body);
+  /// Adds a Loop as it is: a conditional one has `trips` rows in each stacked value.
+  Values raw_loop(const Dim& trips, bool conditional, const Values& initial,
+                  const std::function<Trip(const Dim& counter, const Values& carried)>& body);
 
   /// Adds any primitive that has no region, as the function for its kind would.
   Value add(const Primitive& primitive, Type type, const Shape& shape, const Values& operands);
@@ -96,6 +114,9 @@ class Builder {
   /// Adds the node as it is, or its folded value.
   Value emit(Primitive primitive, Type type, Shape shape, const Values& operands);
   Region build_region(const std::function<Values()>& body);
+  /// Copies a finished region, letting `extend` replace its results.
+  Region extend_region(const Region& region, const std::function<Values(const Values&)>& extend);
+  Values emit_branches(Value condition, const std::array<Region, 2>& regions);
   Value fit(Value x, const Shape& shape, std::string_view what);
   Value merge(Value x, const std::vector<int>& group_sizes);
   Value filled(Scalar value, const Shape& shape);
@@ -103,7 +124,7 @@ class Builder {
   std::vector<std::unique_ptr<Scope>> scopes_;
   std::shared_ptr<const Origin> origin_;
   std::vector<std::string> warnings_;
-  int loop_count_ = 0;
+  int symbol_count_ = 0;
 };
 
 /// The values, if they are known at compile time.

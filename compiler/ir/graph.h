@@ -89,6 +89,39 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
+/// The first operand, with element i of the second written at map(i), or combined with what is there.
+/// As in Gather, further operands give the coordinates on `axes`. Without `combine`, any one of several
+/// writes to a position may last.
+struct Scatter {
+  IndexMap map;
+  std::vector<int> axes;
+  std::optional<Op> combine;
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Each element combined with all those before it along `axis`.
+struct Prefix {
+  Op combine = Op::Add;
+  int axis = 0;
+  bool operator==(const Prefix&) const = default;
+};
+
+/// Gives `symbol` the value of its Int64 scalar operand, for the rest of its graph. A value outside the
+/// symbol's bounds ends the run with BadShape. It has no value of its own.
+struct Bind {
+  Dim symbol;
+  bool operator==(const Bind&) const = default;
+};
+
+/// Calls a C function that the user links, with the operands and results dense and row-major. A status
+/// other than zero ends the run. Read it with Result.
+struct External {
+  std::string function;
+  std::vector<std::pair<Type, Shape>> results;
+  std::vector<Dim> extents;  ///< Passed after the tensors.
+  bool operator==(const External&) const = default;
+};
+
 /// Ends the run with `failure` unless its Bool scalar operand is true. It has no value.
 struct Check {
   Status failure = Status::BadShape;
@@ -109,17 +142,20 @@ struct Loop {
   Dim trips;
   std::string counter;
   int carried = 0;
+  /// Whether the first carried value is a Bool scalar that must be true for a trip to start. What the
+  /// remaining trips would have stacked is then unspecified.
+  bool conditional = false;
   bool operator==(const Loop&) const = default;
 };
 
-/// One result of an If or a Loop.
+/// One result of an If, a Loop or an External.
 struct Result {
   int position = 0;
   bool operator==(const Result&) const = default;
 };
 
 using Primitive = std::variant<Parameter, Constant, Extents, Index, View, Merge, Concat, Map, Reduce,
-                               Contract, Gather, Check, If, Loop, Result>;
+                               Contract, Gather, Scatter, Prefix, Bind, External, Check, If, Loop, Result>;
 
 /// The ONNX node that a node came from. Both fields are text from the model.
 struct Origin {
@@ -145,6 +181,7 @@ struct Node {
   bool is() const {
     return (std::holds_alternative<T>(primitive) || ...);
   }
+  bool has_value() const { return !is<Check, Bind, If, Loop, External>(); }
   bool is_map(Op op) const { return is<Map>() && as<Map>()->op == op; }
 };
 

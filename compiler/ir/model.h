@@ -19,7 +19,7 @@ struct Port {
 struct RunTimeDim {
   std::string name;  ///< Unique in the signature. It may be text from the model.
   /// For a dimension that callers give, `offset + step * symbol` with a symbol of its own, so that
-  /// arithmetic knows its multiples. Otherwise an expression over those symbols.
+  /// arithmetic knows its multiples. Otherwise an expression over any of the graph's symbols.
   Dim value;
   bool from_caller = false;
 
@@ -27,10 +27,27 @@ struct RunTimeDim {
   const std::string& symbol() const { return value.terms()[0].factors[0]->text; }
 };
 
+/// A symbol whose value the entry finds by itself.
+struct HiddenDim {
+  enum class Source : uint8_t {
+    Seed,      ///< The low 31 bits of the context's seed.
+    Presence,  ///< 1 if the pointer to input `input` is not null, or else 0.
+    State,     ///< Kept in the state. It starts at its least value, and becomes `next` after each run.
+  };
+  Source source = Source::Seed;
+  Dim symbol;
+  int input = 0;
+  Dim next;  ///< The graph must check that it is within the symbol's bounds.
+};
+
+/// The graph's parameters are the inputs and then the states, and its results are the outputs and then
+/// the states' next values. A next value must fit the largest extents of its state.
 struct Signature {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<RunTimeDim> dims;
+  std::vector<Port> states;  ///< Their extents are constants, or follow from hidden dims.
+  std::vector<HiddenDim> hidden_dims;
 };
 
 struct Model {

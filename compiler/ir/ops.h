@@ -40,6 +40,11 @@ Value flip(Value x, int axis);
 Value concat(const Values& parts, int axis);
 /// Adds copies of the scalar `fill` at both ends of `axis`. Neither count is negative.
 Value pad(Value x, int axis, const Dim& before, const Dim& after, Value fill);
+/// Adds zeros at the end of each axis, up to `capacity`. Values whose extents vary cross the edge of a
+/// region this way, with the extents beside them.
+Value pad_to(Value x, const Shape& capacity);
+/// The first `shape` elements, which undoes `pad_to`.
+Value crop_to(Value x, const Shape& shape);
 /// numpy.take with indices clamped into range.
 Value take(Value x, Value indices, int axis);
 

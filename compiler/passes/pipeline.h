@@ -15,6 +15,8 @@ struct Options {
   /// If not zero, every chain of layers that can runs this many rows at a time. Otherwise a cost
   /// model chooses the chains and their tiles.
   int tile_rows = 0;
+  /// How many of the graph's last parameters are states, which its last results replace.
+  int state_count = 0;
   /// Called after each pass with its name and a function that prints the IR.
   std::function<void(std::string_view pass, const std::function<std::string()>& print)> observe;
 };
