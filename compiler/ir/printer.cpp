@@ -17,6 +17,7 @@ std::string describe(const Array& values) {
 std::string describe(const Primitive& primitive) {
   return std::visit(
       Overloaded{
+          [](const auto&) -> std::string { bug("nothing builds this primitive"); },
           [](const Parameter& p) { return fmt::format("parameter {}", p.position); },
           [](const Constant& p) { return describe(p.values); },
           [](const Extents& p) { return fmt::format("extents {}", fmt::join(p.values, ", ")); },

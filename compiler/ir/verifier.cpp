@@ -67,6 +67,7 @@ bool is_valid(const Node& node) {
   const auto is_flag = [](const Node* flag) { return flag->type == Type::Bool && flag->rank() == 0; };
   return std::visit(
       Overloaded{
+          [](const auto&) { return false; },
           [&](const Parameter&) { return operands.empty(); },
           [&](const Constant& p) {
             return p.values.type() == node.type && to_shape(p.values.shape()) == node.shape;
