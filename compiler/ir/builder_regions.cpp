@@ -191,7 +191,7 @@ Values Builder::loop(const Dim& trips, const Values& initial,
   };
   if (trips == 1) return run_trip(0, initial);
 
-  const std::string counter = fmt::format("step_{}", loop_count_++);
+  const std::string counter = fmt::format("step_{}", symbol_count_++);
   const Region region = build_region([&] {
     Values carried;
     for (const Value& first : initial) carried.push_back(parameter(first.type(), first.shape()));
