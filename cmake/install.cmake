@@ -1,19 +1,23 @@
 # Installs the command and the CMake package, and describes the archive that CPack makes of them.
 option(ONNX2CPP_BUNDLE_LIBRARIES "Install the shared libraries that the command needs beside it" OFF)
 
+set_target_properties(onnx2cpp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 if(ONNX2CPP_BUNDLE_LIBRARIES)
+  if(POLICY CMP0207)
+    cmake_policy(SET CMP0207 NEW)
+  endif()
   install(TARGETS onnx2cpp RUNTIME_DEPENDENCY_SET libraries RUNTIME DESTINATION bin)
   install(RUNTIME_DEPENDENCY_SET libraries PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|rt)\\.so"
     LIBRARY DESTINATION lib/onnx2cpp)
-  # INSTALL_RPATH would keep the entry for the build environment, which conda's GCC adds by itself.
+  # The command is linked to search both the bundle and the build's own libraries, and installing drops
+  # the latter. CMake would not drop the entry that conda's GCC adds by itself.
+  set_target_properties(onnx2cpp PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/onnx2cpp")
   # The old kind of entry also serves the libraries' own dependencies.
   target_link_options(onnx2cpp PRIVATE LINKER:--disable-new-dtags)
-  set_target_properties(onnx2cpp PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/onnx2cpp")
   install(CODE [[
     file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/onnx2cpp" NEW_RPATH "$ORIGIN/../lib/onnx2cpp")
   ]])
 else()
-  set_target_properties(onnx2cpp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS onnx2cpp RUNTIME DESTINATION bin)
 endif()
 
