@@ -41,8 +41,8 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   ir::Model model = import_model(file, with_converted_constants(file, options.model));
   observe("import", [&] { return to_string(model.graph); });
 
-  const ir::Schedule schedule =
-      passes::schedule_graph(model.graph, target, {.tile_rows = options.tile_rows, .observe = observe});
+  const ir::Schedule schedule = passes::schedule_graph(
+      model.graph, target, {options.tile_rows, length(model.signature.states), observe});
 
   kernel::Program program =
       kernel::generate_program(schedule, model.signature, target, {name, options.profile});

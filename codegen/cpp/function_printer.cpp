@@ -212,6 +212,7 @@ class FunctionPrinter {
         const Id variable = instruction.operands[0];
         return format("{} = {}", values_[variable].text, converted(variable, operands[1], true));
       }
+      case Op::Break: return "break";
       case Op::Return: return format("return {}", operands[0]);
       default: bug(format("{} has not been selected", name_of(instruction.op)));
     }

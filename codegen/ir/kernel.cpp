@@ -82,6 +82,7 @@ bool has_effect(Op op) {
     case Op::If:
     case Op::Call:
     case Op::CallHook:
+    case Op::Break:
     case Op::Return:
     case Op::Comment: return true;
     default: return false;

@@ -1,13 +1,30 @@
 #pragma once
 
+#include <optional>
+
+#include "codegen/ir/builder.h"
 #include "codegen/kernels/program.h"
+#include "codegen/kernels/weights.h"
 
 namespace onnx2cpp::kernel {
 
-/// NAME_invoke. It checks what the caller gave, calls `driver` with the workspace, the inputs, the
-/// outputs, the symbols of the caller's dimensions and, to profile, the hook and its user pointer,
-/// and then reports the other dimensions.
-Function generate_entry(const ir::Signature& signature, const Function& driver, bool uses_workspace,
-                        const ProgramOptions& options);
+/// What the caller's context must hold.
+struct ContextNeeds {
+  bool workspace = false;
+  bool state = false;
+  std::optional<WeightsHeader> weights;
+};
+
+/// NAME_invoke. It checks what the caller gave, and calls `driver` with the context, the workspace, the
+/// inputs, the outputs, `dims` and the symbols of the caller's dimensions.
+Function generate_entry(const ir::Signature& signature, const Function& driver, const ContextNeeds& needs,
+                        const std::string& model_name);
+
+void return_status(Builder& builder, Status status);
+void fail_if(Value condition, Status status);
+Value is_null(Value pointer);
+/// Fails unless least <= number <= most.
+void require_within(Value number, int64_t least, int64_t most, Status status);
+Value context_field(Value context, ContextField field, ValueType type);
 
 }  // namespace onnx2cpp::kernel

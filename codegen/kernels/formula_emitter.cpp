@@ -81,6 +81,12 @@ Dim FormulaEmitter::address(int value, const ir::Location& location, std::span<c
          floor_div(location.row->at(position), buffer.ring_rows) * buffer.row_pitch * buffer.ring_rows;
 }
 
+Dim FormulaEmitter::as_dim(Value lookup, const ir::Buffer& buffer) {
+  const std::string symbol = fmt::format("lookup{}", lookup.id);
+  builder_.bind(symbol, builder_.convert(Op::Cast, lookup, Type::Index));
+  return Dim::symbol(symbol, 0, buffer.size.max());
+}
+
 Value FormulaEmitter::load(int value, Point& point) {
   const Expression& expression = facts_.stage.formula[value];
   const Value pointer = memory_.at(value).pointer;
@@ -99,9 +105,7 @@ Value FormulaEmitter::load(int value, Point& point) {
       indexed = true;
       continue;
     }
-    const std::string symbol = fmt::format("lookup{}", lookup.id);
-    builder_.bind(symbol, builder_.convert(Op::Cast, lookup, Type::Index));
-    element += Dim::symbol(symbol, 0, facts_.buffer_of(value).size.max()) * expression.lookup_strides[k];
+    element += as_dim(lookup, facts_.buffer_of(value)) * expression.lookup_strides[k];
   }
   if (indexed) return load_indexed(value, point, element);
 
@@ -165,10 +169,14 @@ Value FormulaEmitter::load_transposed(int value, const Point& point) {
   return rows[row % lanes];
 }
 
-void FormulaEmitter::store(Value result, const Point& point) {
+void FormulaEmitter::store(Value result, Point& point) {
   const ir::Location& output = facts_.stage.output;
   const Value pointer = memory_.at(-1).pointer;
-  const Dim element = address(-1, output, point.position);
+  Dim element = address(-1, output, point.position);
+  for (int k = 0; k < length(facts_.stage.output_lookups); ++k) {
+    element += as_dim(emit(facts_.stage.output_lookups[k], point), facts_.buffers[output.buffer]) *
+               facts_.stage.output_lookup_strides[k];
+  }
   result = builder_.splat(result, point.lanes);
   if (point.lanes == 1 || output.address.stride(point.lane_axis) == 1) {
     builder_.store(pointer, element, result, point.count);

@@ -40,7 +40,7 @@ class FormulaEmitter {
 
   /// A scalar if the value is the same in all the point's lanes.
   Value emit(int value, Point& point);
-  void store(Value result, const Point& point);
+  void store(Value result, Point& point);
   /// True in the lanes that the point uses.
   Value lanes_in_use(const Point& point);
 
@@ -51,6 +51,7 @@ class FormulaEmitter {
   Value load_indexed(int value, Point& point, const Dim& address);
   Value load_transposed(int value, const Point& point);
   Dim address(int value, const ir::Location& location, std::span<const Dim> position) const;
+  Dim as_dim(Value lookup, const ir::Buffer& buffer);
   Value lane_numbers(int lanes);
   Value int32(const Dim& dim);
 

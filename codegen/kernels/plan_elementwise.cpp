@@ -42,7 +42,7 @@ Tiling plan_elementwise(const StageFacts& facts) {
 
     double gain = 0;
     for (int other = 0; other < stage.rank(); ++other) {
-      if (other == axis || !facts.can_vectorize(kAll, other)) continue;
+      if (other == axis || stage.in_place || !facts.can_vectorize(kAll, other)) continue;
       if (const double saved = transposing_gain(facts, axis, other, count, tiling.lanes); saved > gain) {
         gain = saved;
         tiling.transposed_axis = other;

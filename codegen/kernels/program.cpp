@@ -1,48 +1,18 @@
 #include "codegen/kernels/program.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <limits>
 #include <unordered_map>
 
-#include "codegen/ir/builder.h"
 #include "codegen/kernels/entry.h"
+#include "codegen/kernels/layer_names.h"
 #include "codegen/kernels/stage_kernel.h"
-#include "codegen/kernels/weights.h"
 
 namespace onnx2cpp::kernel {
 namespace {
 
-/// The letters and digits at the end of `text`, where exporters put what is particular, joined by
-/// underscores.
-std::string identifier_part(std::string_view text) {
-  constexpr size_t kLongest = 40;
-  std::string part;
-  for (const char c : text.substr(text.size() - std::min(text.size(), kLongest))) {
-    if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')) {
-      part += c;
-    } else if (!part.empty() && part.back() != '_') {
-      part += '_';
-    }
-  }
-  if (part.ends_with('_')) part.pop_back();
-  return part;
-}
-
-std::string describe_origins(const ir::Stage& stage) {
-  constexpr int kMostNamed = 8;
-  std::vector<std::string> names;
-  for (const auto& origin : stage.origins) {
-    if (length(names) == kMostNamed) {
-      names.emplace_back("...");
-      break;
-    }
-    names.push_back(names.empty() && !origin->name.empty()
-                        ? fmt::format("{} \"{}\"", origin->op_type, origin->name)
-                        : origin->op_type);
-  }
-  return fmt::format("{}", fmt::join(names, ", "));
-}
+using ir::Buffer;
+using Source = ir::HiddenDim::Source;
 
 /// Writes the function that runs the schedule, and the kernels that it calls.
 class DriverWriter {
@@ -53,30 +23,36 @@ class DriverWriter {
         signature_(signature),
         target_(target),
         options_(options),
-        builder_(options.name + "_run_layers", Function::Role::Driver, number(Type::Int32)) {
+        builder_(options.name + "_run_layers", Function::Role::Driver, number(Type::Int32)),
+        weights_(options.weights_in_file) {
     program_.module.name = options.name;
+    program_.state_bytes = schedule.state_bytes;
+    context_ = builder_.parameter("context", const_pointer(Type::UInt8));
     workspace_ = builder_.parameter("workspace", pointer(Type::UInt8));
     for (const ir::Port& port : signature.inputs)
       inputs_.push_back(builder_.parameter("input", const_pointer(ir::storage_type(port.type))));
     for (const ir::Port& port : signature.outputs)
       outputs_.push_back(builder_.parameter("output", pointer(ir::storage_type(port.type))));
+    dims_ = builder_.parameter("dims", pointer(Type::Int64));
     for (const ir::RunTimeDim& dim : signature.dims) {
       if (dim.from_caller) builder_.bind(dim.symbol(), builder_.parameter(dim.symbol(), number(Type::Index)));
-    }
-    if (options.profile) {
-      hook_ = builder_.parameter("profile", const_pointer(Type::UInt8));
-      hook_user_ = builder_.parameter("user", pointer(Type::UInt8));
     }
   }
 
   Program run() {
+    for (const ir::HiddenDim& dim : signature_.hidden_dims)
+      builder_.bind(dim.symbol.name(), hidden_value(dim));
     write(schedule_.steps, 1);
     call_hook(-1);
-    give_status(Status::Ok);
+    store_extents();
+    return_status(builder_, Status::Ok);
     Function driver = builder_.finish();
     driver.comment = {
         "Runs the layers in order. Each tensor has a fixed place in the workspace or the weights."};
-    Function entry = generate_entry(signature_, driver, schedule_.workspace_bytes > 0, options_);
+
+    ContextNeeds needs{schedule_.workspace_bytes > 0, program_.state_bytes > 0};
+    if (options_.weights_in_file) needs.weights = weights_.write_header();
+    Function entry = generate_entry(signature_, driver, needs, options_.name);
     program_.module.functions.push_back(std::move(driver));
     program_.module.functions.push_back(std::move(entry));
     program_.module.weights = weights_.take();
@@ -84,35 +60,92 @@ class DriverWriter {
   }
 
  private:
+  Value as_index(Value x) { return builder_.convert(Op::Cast, x, Type::Index); }
+  Value as_int64(const Dim& dim) { return builder_.convert(Op::Cast, builder_.index(dim), Type::Int64); }
+
+  /// A state's extents follow its tensors, each as its excess over the least, so that zero is a reset.
+  Value state_extents() { return context_field(context_, ContextField::State, pointer(Type::Int64)); }
+
+  Value hidden_value(const ir::HiddenDim& dim) {
+    if (dim.source == Source::Presence) return as_index(~is_null(inputs_[dim.input]));
+    if (dim.source == Source::Seed) {
+      const Value word = context_field(context_, ContextField::Seed, const_pointer(Type::UInt8));
+      return builder_.add(Op::Address, number(Type::Index), {word}) & std::numeric_limits<int32_t>::max();
+    }
+    const Value excess = builder_.load(state_extents(), program_.state_bytes / bytes_of(Type::Int64));
+    program_.state_bytes += bytes_of(Type::Int64);
+    require_within(excess, 0, dim.symbol.max() - dim.symbol.min(), Status::BadState);
+    return as_index(excess) + builder_.index(dim.symbol.min());
+  }
+
+  void store_extents() {
+    for (int i = 0; i < length(signature_.dims); ++i) {
+      if (!signature_.dims[i].from_caller) builder_.store(dims_, i, as_int64(signature_.dims[i].value));
+    }
+    int64_t slot = schedule_.state_bytes / bytes_of(Type::Int64);
+    for (const ir::HiddenDim& dim : signature_.hidden_dims) {
+      if (dim.source == Source::State)
+        builder_.store(state_extents(), slot++, as_int64(dim.next - dim.symbol.min()));
+    }
+  }
+
   void write(const ir::Steps& steps, int64_t repeats) {
     for (const ir::Step& step : steps) {
       std::visit(ir::Overloaded{
                      [&](const ir::Stage& stage) { write_stage(stage, repeats); },
-                     [&](const ir::CheckStep& check) {
-                       builder_.branch(~holds(check.condition), [&] { give_status(check.failure); });
-                     },
+                     [&](const ir::CheckStep& check) { fail_if(~holds(check.condition), check.failure); },
                      [&](const ir::IfStep& choice) {
                        builder_.branch(
                            holds(choice.condition), [&] { write(choice.branches[0], repeats); },
                            [&] { write(choice.branches[1], repeats); });
                      },
-                     [&](const ir::LoopStep& loop) {
-                       const Value zero = builder_.index(0);
-                       builder_.loop(loop.tiles_rows ? "tile" : "step", zero, builder_.index(loop.trips), 1,
-                                     [&](Value counter) {
-                                       builder_.bind(loop.counter, counter);
-                                       write(loop.body,
-                                             loop.tiles_rows ? repeats : repeats * loop.trips.max());
-                                     });
+                     [&](const ir::LoopStep& loop) { write_loop(loop, repeats); },
+                     [&](const ir::BindStep& bind) {
+                       const Value count = read(bind.source, Type::Int64);
+                       require_within(count, bind.symbol.min(), bind.symbol.max(), Status::BadShape);
+                       builder_.bind(bind.symbol.name(), as_index(count));
                      },
+                     [&](const ir::CallStep& call) { write_call(call); },
                  },
                  step.action);
     }
   }
 
+  void write_loop(const ir::LoopStep& loop, int64_t repeats) {
+    if (!loop.tiles_rows && !loop.condition) repeats = (loop.trips.max() * Dim(repeats)).value();
+    const Value zero = builder_.index(0);
+    builder_.loop(loop.tiles_rows ? "tile" : "step", zero, builder_.index(loop.trips), 1, [&](Value counter) {
+      if (loop.condition) builder_.branch(~holds(*loop.condition), [&] { builder_.add(Op::Break, {}, {}); });
+      builder_.bind(loop.counter, counter);
+      write(loop.body, repeats);
+    });
+  }
+
+  void write_call(const ir::CallStep& call) {
+    Values arguments{context_field(context_, ContextField::User, pointer(Type::UInt8))};
+    const auto pass = [&](const ir::Location& location, ValueType (*pointer_to)(Type)) {
+      arguments.push_back(point_at({location.buffer, location.address.offset()},
+                                   pointer_to(schedule_.buffers[location.buffer].type)));
+    };
+    for (const ir::Location& input : call.inputs) pass(input, const_pointer);
+    for (const ir::Location& output : call.outputs) pass(output, pointer);
+    const size_t pointers = arguments.size();
+    for (const Dim& extent : call.extents) arguments.push_back(as_int64(extent));
+
+    std::vector<Function>& functions = program_.module.functions;
+    if (std::ranges::count(functions, call.function, &Function::name) == 0) {
+      Builder declaration(call.function, Function::Role::External, number(Type::Int32));
+      for (size_t i = 0; i < arguments.size(); ++i)
+        declaration.parameter(i < pointers ? "memory" : "extent", arguments[i].type());
+      functions.push_back(declaration.finish());
+    }
+    const Value status = builder_.call(call.function, number(Type::Int32), arguments);
+    builder_.branch(~equal(status, 0), [&] { builder_.add(Op::Return, {}, {status}); });
+  }
+
   void write_stage(const ir::Stage& stage, int64_t repeats) {
     const StageFacts facts(stage, schedule_.buffers, target_);
-    StageKernel kernel = generate_kernel(facts, kernel_name(facts));
+    StageKernel kernel = generate_kernel(facts, kernel_name(facts, length(program_.layers), options_.name));
     Values arguments;
     for (size_t i = 0; i < kernel.arguments.size(); ++i) {
       const ValueType type = kernel.function[kernel.function.parameters[i]].type;
@@ -138,45 +171,23 @@ class DriverWriter {
                                stage.multiply_adds() * repeats, bytes_moved(facts) * repeats});
   }
 
-  std::string kernel_name(const StageFacts& facts) const {
-    const auto& origins = facts.stage.origins;
-    std::string part = origins.empty() ? "" : identifier_part(origins[0]->name);
-    if (part.empty()) part = identifier_part(origins.empty() ? facts.kind() : origins[0]->op_type);
-    const std::string name = fmt::format("layer{}_{}", program_.layers.size(), part);
-    // Names that start with the model's own belong to its header.
-    return name.starts_with(options_.name + "_") ? "k" + name : name;
-  }
-
-  static int64_t bytes_moved(const StageFacts& facts) {
-    const ir::Stage& stage = facts.stage;
-    const auto bytes_of_access = [&](const ir::Location& location, const auto& varies) {
-      const ir::Buffer& buffer = facts.buffers[location.buffer];
-      Dim elements = 1;
-      for (int axis = 0; axis < stage.rank(); ++axis) elements *= varies(axis) ? stage.space[axis] : 1;
-      return std::min(elements.max(), buffer.size.max()) * bytes_of(buffer.type);
-    };
-    int64_t total = bytes_of_access(stage.output, [&](int axis) { return axis < stage.output_rank; });
-    for (int i = 0; i < length(stage.formula); ++i) {
-      if (stage.formula[i].kind != ir::Expression::Kind::Load) continue;
-      total += bytes_of_access(stage.formula[i].location, [&](int axis) { return facts.varies(i, axis); });
-    }
-    return total;
-  }
-
   Value point_at(const PointerArgument& argument, ValueType type) {
-    const ir::Buffer& buffer = schedule_.buffers[argument.buffer];
-    Dim offset = argument.base * bytes_of(buffer.type);
+    const Buffer& buffer = schedule_.buffers[argument.buffer];
+    Dim offset = argument.base * bytes_of(buffer.type) + buffer.offset;
     Value start;
     switch (buffer.kind) {
-      case ir::Buffer::Kind::Input: start = inputs_[buffer.port]; break;
-      case ir::Buffer::Kind::Output: start = outputs_[buffer.port]; break;
-      case ir::Buffer::Kind::Workspace:
-        start = workspace_;
-        offset += buffer.offset;
+      case Buffer::Kind::Input: start = inputs_[buffer.port]; break;
+      case Buffer::Kind::Output: start = outputs_[buffer.port]; break;
+      case Buffer::Kind::Workspace: start = workspace_; break;
+      case Buffer::Kind::State:
+        start = context_field(context_, ContextField::State, pointer(Type::UInt8));
         break;
-      case ir::Buffer::Kind::Constant:
-        start = builder_.add(
-            {.op = Op::Global, .type = const_pointer(Type::UInt8), .name = program_.module.weights_symbol()});
+      case Buffer::Kind::Constant:
+        start = options_.weights_in_file
+                    ? context_field(context_, ContextField::Weights, const_pointer(Type::UInt8))
+                    : builder_.add({.op = Op::Global,
+                                    .type = const_pointer(Type::UInt8),
+                                    .name = program_.module.weights_symbol()});
         offset += weights_.add(argument.packed ? *argument.packed : buffer.values);
         break;
     }
@@ -184,26 +195,28 @@ class DriverWriter {
     return builder_.access(Op::Offset, type, start, offset);
   }
 
-  Value holds(const ir::Condition& condition) {
-    if (const auto* dim = std::get_if<Dim>(&condition))
-      return builder_.convert(Op::Cast, builder_.index(*dim), Type::Bool);
-    const auto& flag = std::get<ir::Location>(condition);
-    // As a byte, and through a writable pointer, so that neither the builder nor C++ reuses an older value.
-    const bool changes = schedule_.buffers[flag.buffer].kind == ir::Buffer::Kind::Workspace ||
-                         schedule_.buffers[flag.buffer].kind == ir::Buffer::Kind::Output;
-    const Value byte = point_at({flag.buffer, flag.address.offset()},
-                                changes ? pointer(Type::UInt8) : const_pointer(Type::UInt8));
-    return builder_.convert(Op::Cast, builder_.load(byte, 0), Type::Bool);
+  Value read(const ir::Location& scalar, Type type) {
+    // What is loaded through a constant pointer counts as never changing.
+    const Buffer::Kind kind = schedule_.buffers[scalar.buffer].kind;
+    const bool is_fixed = kind == Buffer::Kind::Input || kind == Buffer::Kind::Constant;
+    return builder_.load(
+        point_at({scalar.buffer, scalar.address.offset()}, is_fixed ? const_pointer(type) : pointer(type)),
+        0);
   }
 
-  void give_status(Status status) {
-    builder_.add(Op::Return, {}, {builder_.literal(number(Type::Int32), static_cast<int>(status))});
+  Value holds(const ir::Condition& condition) {
+    const auto* dim = std::get_if<Dim>(&condition);
+    const Value number =
+        dim != nullptr ? builder_.index(*dim) : read(std::get<ir::Location>(condition), Type::UInt8);
+    return builder_.convert(Op::Cast, number, Type::Bool);
   }
 
   void call_hook(int layer) {
-    if (!hook_) return;
-    builder_.branch(~equal(builder_.add(Op::Address, number(Type::Index), {hook_}), 0), [&] {
-      builder_.add(Op::CallHook, {}, {hook_, hook_user_, builder_.literal(number(Type::Int32), layer)});
+    if (!options_.profile) return;
+    const Value hook = context_field(context_, ContextField::Profile, const_pointer(Type::UInt8));
+    const Value user = context_field(context_, ContextField::User, pointer(Type::UInt8));
+    builder_.branch(~is_null(hook), [&] {
+      builder_.add(Op::CallHook, {}, {hook, user, builder_.literal(number(Type::Int32), layer)});
     });
   }
 
@@ -215,7 +228,7 @@ class DriverWriter {
   Program program_;
   WeightPool weights_;
   std::unordered_map<std::string, std::string> names_by_code_;
-  Value workspace_, hook_, hook_user_;
+  Value context_, workspace_, dims_;
   Values inputs_, outputs_;
 };
 

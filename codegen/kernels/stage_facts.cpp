@@ -42,6 +42,7 @@ StageFacts::StageFacts(const ir::Stage& stage, const std::vector<ir::Buffer>& bu
       use_counts_(stage.formula.size()) {
   for (int axis = 0; axis < stage.rank(); ++axis) varies_.push_back(stage.varies_along(axis));
   in_epilogue_.back() = true;
+  for (const int lookup : stage.output_lookups) in_epilogue_[lookup] = true;
   for (int i = length(stage.formula) - 1; i >= 0; --i) {
     const bool reduces = stage.formula[i].is_reduction();
     for (const int operand : stage.formula[i].operands) {
@@ -98,6 +99,10 @@ bool StageFacts::has_simple_guards() const {
 
 bool StageFacts::can_vectorize(Part part, int axis) const {
   if (target.max_lanes == 1 || (stage.rows && stage.rows->axis == axis)) return false;
+  if (axis == stage.serial_axis ||
+      std::ranges::any_of(stage.output_lookups, [&](int lookup) { return varies(lookup, axis); }) ||
+      (axis < stage.output_rank && !stage.output.address.uses(axis)))
+    return false;
   if (stage.reduction() >= 0 && !fits_lane(stage.formula[stage.reduction()].type)) return false;
   if (part == Part::Epilogue && !fits_lane(stage.formula.back().type)) return false;
   for (int i = 0; i < length(stage.formula); ++i) {
@@ -165,6 +170,8 @@ double StageFacts::epilogue_cost(int axis, int64_t count) const {
 
 std::string_view StageFacts::kind() const {
   const int last = stage.output_rank - 1;
+  if (!stage.output_lookups.empty()) return "scatter";
+  if (stage.serial_axis >= 0) return "prefix";
   if (stage.reduction() < 0) {
     const auto looks_up = [&](int load) { return !stage.formula[load].operands.empty(); };
     if (std::ranges::any_of(loads(Part::Epilogue), looks_up)) return "gather";

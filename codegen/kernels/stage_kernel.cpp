@@ -19,11 +19,17 @@ class KernelWriter {
   StageKernel run() {
     for (int i = 0; i < length(stage_.formula); ++i) {
       const ir::Expression& value = stage_.formula[i];
-      if (value.kind == ir::Expression::Kind::Load) add_operand(i);
+      if (value.kind == ir::Expression::Kind::Load && !reads_output(value)) add_operand(i);
       if (value.kind == ir::Expression::Kind::Coordinate) need_symbols(value.coordinate);
       for (const Dim& stride : value.lookup_strides) need_symbols(stride);
     }
     add_pointer(-1, stage_.output, "output", pointer(stage_.formula.back().type), false);
+    for (const Dim& stride : stage_.output_lookup_strides) need_symbols(stride);
+    for (int i = 0; i < length(stage_.formula); ++i) {
+      if (!reads_output(stage_.formula[i])) continue;
+      memory_[i] = memory_[-1];
+      need_symbols(stage_.formula[i].location.address - memory_[i].base);
+    }
     for (const ir::Guard& guard : stage_.guards) {
       need_symbols(guard.coordinate);
       need_symbols(guard.limit);
@@ -49,6 +55,11 @@ class KernelWriter {
   }
 
  private:
+  /// Such a load shares the output's pointer, since the others promise not to overlap with that.
+  bool reads_output(const ir::Expression& value) const {
+    return stage_.in_place && value.location.buffer == stage_.output.buffer;
+  }
+
   void add_operand(int load) {
     const ir::Expression& value = stage_.formula[load];
     const bool in_terms = facts_.is_in(StageFacts::Part::Terms, load);
@@ -89,10 +100,7 @@ class KernelWriter {
     arguments_.emplace_back(value);
   }
 
-  void need_symbols(const ir::Affine& affine) {
-    affine.offset().collect_symbols(symbols_);
-    for (int axis = 0; axis < affine.rank(); ++axis) affine.stride(axis).collect_symbols(symbols_);
-  }
+  void need_symbols(const ir::Affine& affine) { affine.collect_symbols(symbols_); }
 
   const StageFacts& facts_;
   const ir::Stage& stage_;

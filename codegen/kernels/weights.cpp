@@ -27,6 +27,22 @@ int64_t WeightPool::add(const ir::Array& values) {
   return offset;
 }
 
+WeightsHeader WeightPool::write_header() {
+  constexpr int64_t kMark = 0x5050'4332'584E'4E4F;  // "ONNX2CPP"
+  constexpr int64_t kVersion = 1;
+  bytes_.resize((bytes_.size() + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t));
+  // Not std::hash, which may differ between the machines that make the code and the file.
+  uint64_t hash = 0;
+  for (size_t at = kAlignment; at < bytes_.size(); at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &bytes_[at], sizeof(word));
+    hash = std::rotl((hash ^ word) * 0x9E37'79B9'7F4A'7C15U, 29);
+  }
+  const WeightsHeader header{kMark, kVersion, std::ssize(bytes_), static_cast<int64_t>(hash)};
+  std::memcpy(bytes_.data(), header.data(), sizeof(header));
+  return header;
+}
+
 Panels::Panels(const StageFacts& facts, const Tiling& tiling, int load)
     : tiling_(tiling),
       source_(facts.buffer_of(load).values),

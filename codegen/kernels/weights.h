@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <unordered_map>
@@ -10,11 +11,19 @@
 
 namespace onnx2cpp::kernel {
 
+/// The little-endian words that a weights file starts with: a mark, the format's version, the file's size
+/// and a hash of all that follows its first kAlignment bytes.
+using WeightsHeader = std::array<int64_t, 4>;
+
 /// The model's constants as one block of bytes, in the order of first use. Equal ones are stored once.
 class WeightPool {
  public:
+  explicit WeightPool(bool has_header) : bytes_(has_header ? kAlignment : 0) {}
+
   /// Returns the offset of the values, in bytes.
   int64_t add(const ir::Array& values);
+  /// Call it last.
+  WeightsHeader write_header();
   std::vector<std::byte> take() { return std::move(bytes_); }
 
  private:

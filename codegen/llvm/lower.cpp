@@ -176,7 +176,9 @@ class FunctionLowering {
     builder_.SetInsertPoint(body);
     llvm::PHINode* counter = builder_.CreatePHI(begin->getType(), 2, loop.name);
     values_[id] = counter;
+    loop_exits_.push_back(after);
     lower_block(loop.body);
+    loop_exits_.pop_back();
     llvm::Value* next = builder_.CreateNSWAdd(counter, index(loop.immediate));
     counter->addIncoming(begin, before);
     counter->addIncoming(next, builder_.GetInsertBlock());
@@ -260,6 +262,10 @@ class FunctionLowering {
         const auto arguments = llvm::ArrayRef(operands).drop_front();
         return builder_.CreateCall(signature(instruction, arguments), operands[0], arguments);
       }
+      case Op::Break:
+        builder_.CreateBr(loop_exits_.back());
+        builder_.SetInsertPoint(new_block("left"));
+        return nullptr;
       case Op::Return:
         builder_.CreateRet(operands[0]);
         builder_.SetInsertPoint(new_block("returned"));
@@ -278,6 +284,7 @@ class FunctionLowering {
   Speller& speller_;
   llvm::IRBuilder<> builder_;
   llvm::Function* result_ = nullptr;
+  std::vector<llvm::BasicBlock*> loop_exits_;
   std::vector<llvm::Value*> values_;  ///< By Id. A variable's is its address.
 };
 

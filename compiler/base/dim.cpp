@@ -185,6 +185,11 @@ int64_t Dim::value() const {
   return constant_;
 }
 
+const std::string& Dim::name() const {
+  ensure(!is_constant() && terms()[0].factors[0]->kind == Atom::Kind::Symbol, "an extent is no symbol");
+  return terms()[0].factors[0]->text;
+}
+
 int64_t Dim::min() const { return is_constant() ? constant_ : least_value(*this, kBoundDepth); }
 int64_t Dim::max() const { return is_constant() ? constant_ : -least_value(-*this, kBoundDepth); }
 

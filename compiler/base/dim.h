@@ -40,6 +40,8 @@ class Dim {
   Dim substitute(const std::map<std::string, Dim>& values) const;
   void collect_symbols(std::map<std::string, Dim>& symbols) const;
   std::string str() const;
+  /// The name of the symbol in a Dim that has just one.
+  const std::string& name() const;
 
   /// Whether both are the same expression. Different expressions may still have equal values.
   friend bool operator==(const Dim& a, const Dim& b);

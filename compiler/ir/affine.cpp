@@ -50,6 +50,11 @@ Affine Affine::substitute(const std::map<std::string, Dim>& values) const {
   return result;
 }
 
+void Affine::collect_symbols(std::map<std::string, Dim>& symbols) const {
+  offset_.collect_symbols(symbols);
+  for (const Dim& stride : strides_) stride.collect_symbols(symbols);
+}
+
 bool Affine::is_static() const { return offset_.is_constant() && onnx2cpp::is_static(strides_); }
 
 std::string Affine::str() const {

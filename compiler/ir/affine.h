@@ -33,6 +33,7 @@ class Affine {
   bool stays_within(const Dim& limit, const Shape& space) const;
   Affine substitute(const std::map<std::string, Dim>& values) const;
   bool is_static() const;
+  void collect_symbols(std::map<std::string, Dim>& symbols) const;
   std::string str() const;
 
   bool operator==(const Affine&) const = default;

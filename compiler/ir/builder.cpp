@@ -25,6 +25,14 @@ void require_same_type(Value a, Value b) {
     fail("operands of types {} and {} are mixed", name_of(a.type()), name_of(b.type()));
 }
 
+/// The operation that combines elements of `type` as `op` does.
+Op for_type(Op op, Type type) {
+  if (type == Type::Bool && (op == Op::Min || op == Op::Mul)) return Op::And;
+  if (type == Type::Bool && (op == Op::Max || op == Op::Add)) return Op::Or;
+  if (!accepts(op, type)) fail("{} is not defined on {}", name_of(op), name_of(type));
+  return op;
+}
+
 /// The operand that `op` leaves unchanged, as in x * 1.
 std::optional<Value> unchanged_operand(Op op, const Values& operands) {
   const auto holds = [&](int position, double number) {
@@ -195,9 +203,7 @@ Value Builder::map(Op op, Values operands, std::optional<Type> type) {
 }
 
 Value Builder::reduce(Op combine, Value x, Shape shape, Shape window, IndexMap map) {
-  if (x.type() == Type::Bool && (combine == Op::Min || combine == Op::Max))
-    combine = combine == Op::Min ? Op::And : Op::Or;
-  if (!accepts(combine, x.type())) fail("{} is not defined on {}", name_of(combine), name_of(x.type()));
+  combine = for_type(combine, x.type());
   Shape space = shape;
   space.insert(space.end(), window.begin(), window.end());
   for (const Dim& extent : space) require_at_most(0, extent, "an extent must not be negative");
@@ -223,24 +229,41 @@ Value Builder::contract(Value left, Value right, Shape shape, Shape window, Inde
   return emit(std::move(product), left.type(), std::move(shape), {left, right});
 }
 
+Value Builder::as_indices(Value indices, const Shape& shape, const Dim& extent) {
+  if (!is_integer(indices.type())) fail("indices must be integers, not {}", name_of(indices.type()));
+  require_at_most(min(element_count(shape), 1), extent, "an axis that is indexed must not be empty");
+  indices = fit(indices, shape, "the indices");
+  // Tables of 32-bit indices are smaller, and vectors can hold them.
+  constexpr int32_t kLargest = std::numeric_limits<int32_t>::max();
+  const bool narrows = indices.type() == Type::Int64 && is_known(*indices.node) && extent.max() <= kLargest;
+  return narrows ? cast(clip(indices, 0, kLargest), Type::Int32) : indices;
+}
+
 Value Builder::gather(Value data, IndexMap map, std::vector<int> axes, const Values& indices) {
   const Shape shape = indices.at(0).shape();
   Values operands{data};
-  for (int k = 0; k < length(axes); ++k) {
-    if (!is_integer(indices[k].type())) fail("indices must be integers, not {}", name_of(indices[k].type()));
-    require_at_most(min(element_count(shape), 1), data.dim(axes[k]),
-                    "an axis that is indexed must not be empty");
-    Value index = fit(indices[k], shape, "the indices");
-    // Tables of 32-bit indices are smaller, and vectors can hold them.
-    constexpr int32_t kLargest = std::numeric_limits<int32_t>::max();
-    if (index.type() == Type::Int64 && is_known(*index.node) && data.dim(axes[k]).max() <= kLargest) {
-      index = cast(clip(index, 0, kLargest), Type::Int32);
-    }
-    operands.push_back(index);
-  }
+  for (int k = 0; k < length(axes); ++k) operands.push_back(as_indices(indices[k], shape, data.dim(axes[k])));
   if (is_empty(shape)) return filled({data.type(), 0}, shape);
   if (const std::optional<Scalar> value = uniform_value(*data.node)) return filled(*value, shape);
   return emit(Gather{without_unit_axes(map, shape), std::move(axes)}, data.type(), shape, operands);
+}
+
+Value Builder::scatter(Value data, Value updates, IndexMap map, std::vector<int> axes, const Values& indices,
+                       std::optional<Op> combine) {
+  require_same_type(data, updates);
+  if (combine) combine = for_type(*combine, data.type());
+  Values operands{data, updates};
+  for (int k = 0; k < length(axes); ++k)
+    operands.push_back(as_indices(indices[k], updates.shape(), data.dim(axes[k])));
+  if (is_empty(updates.shape())) return data;
+  return emit(Scatter{without_unit_axes(map, updates.shape()), std::move(axes), combine}, data.type(),
+              data.shape(), operands);
+}
+
+Value Builder::prefix(Op combine, Value x, int axis) {
+  axis = normalize_axis(axis, x.rank());
+  if (is_empty(x.shape()) || x.dim(axis) == 1) return x;
+  return emit(Prefix{for_type(combine, x.type()), axis}, x.type(), x.shape(), {x});
 }
 
 void Builder::check(Value ok, Status failure) {
@@ -285,6 +308,15 @@ Value Builder::add(const Primitive& primitive, Type type, const Shape& shape, co
           },
           [&](const Gather& p) {
             return gather(operands[0], p.map, p.axes, {operands.begin() + 1, operands.end()});
+          },
+          [&](const Scatter& p) {
+            return scatter(operands[0], operands[1], p.map, p.axes, {operands.begin() + 2, operands.end()},
+                           p.combine);
+          },
+          [&](const Prefix& p) { return prefix(p.combine, operands[0], p.axis); },
+          [&](const Bind& p) {
+            p.symbol.collect_symbols(scopes_.back()->symbols);
+            return emit(p, type, shape, operands);
           },
           [&](const Check& p) { return emit(p, type, shape, operands); },
           [](const auto&) -> Value { bug("the primitive belongs to a region"); },

@@ -69,8 +69,8 @@ class Builder {
                 std::optional<Op> combine = {});
   Value prefix(Op combine, Value x, int axis);
   /// The extent that `count`, an integer tensor of one element, holds. It makes a new symbol unless the
-  /// value follows from other extents. Outside [min, max] the run ends with BadShape.
-  Dim bind(Value count, int64_t min, int64_t max);
+  /// value follows from other extents. Outside [least, most] the run ends with BadShape.
+  Dim bind(Value count, int64_t least, int64_t most);
   Values call(External external, const Values& operands);
 
   /// Makes the run end with `failure` unless every element of `ok` is true.
@@ -113,11 +113,15 @@ class Builder {
   const Node* insert(Node node, size_t depth);
   /// Adds the node as it is, or its folded value.
   Value emit(Primitive primitive, Type type, Shape shape, const Values& operands);
-  Region build_region(const std::function<Values()>& body);
-  /// Copies a finished region, letting `extend` replace its results.
-  Region extend_region(const Region& region, const std::function<Values(const Values&)>& extend);
-  Values emit_branches(Value condition, const std::array<Region, 2>& regions);
+  /// Runs `body` in a new region, which stays open to more nodes until it is closed.
+  Region open_region(const std::function<Values()>& body);
+  void reopen(Region& region, const std::function<void()>& body);
+  std::shared_ptr<const Graph> close(Region& region, Values& operands);
+  std::array<Region, 2> open_branches(const std::function<Values()>& if_true,
+                                      const std::function<Values()>& if_false);
+  Values results_of(Value owner, const std::vector<std::pair<Type, Shape>>& types);
   Value fit(Value x, const Shape& shape, std::string_view what);
+  Value as_indices(Value indices, const Shape& shape, const Dim& extent);
   Value merge(Value x, const std::vector<int>& group_sizes);
   Value filled(Scalar value, const Shape& shape);
 

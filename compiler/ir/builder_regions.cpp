@@ -1,121 +1,101 @@
-// The part of the builder that keeps graphs: adding and reusing nodes, regions, and dropping dead code.
+// The part of the builder that makes branches, loops, calls and run-time extents.
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "compiler/ir/folding.h"
 #include "compiler/ir/ops.h"
 #include "compiler/ir/scope.h"
 
 namespace onnx2cpp::ir {
 namespace {
 
-size_t hash_of(const Node& node) {
-  size_t hash = node.primitive.index();
-  const auto mix = [&](size_t value) { hash = hash * 1000003U ^ value; };
-  const auto mix_dims = [&](const Shape& dims) {
-    for (const Dim& dim : dims) mix(dim.constant_term());
-  };
-  for (const Node* operand : node.operands) mix(operand->id);
-  mix_dims(node.shape);
-  if (const auto* extents = node.as<Extents>()) mix_dims(extents->values);
-  if (const auto* view = node.as<View>()) {
-    for (const Affine& coordinate : view->map) mix(coordinate.offset().constant_term());
-  }
-  if (const auto* constant = node.as<Constant>()) {
-    constexpr size_t kHashedBytes = 256;
-    const auto bytes = constant->values.bytes();
-    for (const std::byte byte : bytes.first(std::min(bytes.size(), kHashedBytes)))
-      mix(static_cast<size_t>(byte));
-  }
-  return hash;
+using Types = std::vector<std::pair<Type, Shape>>;
+
+Types types_of(const Values& values) {
+  Types types;
+  for (const Value& value : values) types.emplace_back(value.type(), value.shape());
+  return types;
 }
 
-/// Whether the node costs nothing at run time, so that each region can have its own.
-bool is_free(const Node& node) { return viewed(node).is<Constant, Extents, Index>(); }
-
-Graph without_dead_nodes(Graph graph) {
-  std::vector<bool> live(graph.nodes.size());
-  for (const Node* result : graph.results) live[result->id] = true;
-  for (int id = length(graph.nodes) - 1; id >= 0; --id) {
-    const Node& node = *graph.nodes[id];
-    if (node.is<Parameter, Check>()) live[id] = true;
-    if (!live[id]) continue;
-    for (const Node* operand : node.operands) live[operand->id] = true;
+void require_alike(const Values& first, const Values& second) {
+  if (first.size() != second.size()) fail("the branches have {} and {} results", first.size(), second.size());
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (first[i].type() != second[i].type() || first[i].rank() != second[i].rank()) {
+      fail(
+          "the branches give {} {} and {} {}, which differ in type or rank; make the condition a constant "
+          "with --const",
+          name_of(first[i].type()), to_string(first[i].shape()), name_of(second[i].type()),
+          to_string(second[i].shape()));
+    }
   }
-  std::erase_if(graph.nodes, [&](const auto& node) { return !live[node->id]; });
-  for (int id = 0; id < length(graph.nodes); ++id) graph.nodes[id]->id = id;
-  return graph;
 }
 
 }  // namespace
 
-Builder::Builder() { scopes_.push_back(std::make_unique<Scope>()); }
-Builder::~Builder() = default;
-
-const Node* Builder::insert(Node node, size_t depth) {
-  for (const Node*& operand : node.operands) operand = local(operand, depth);
-  Scope& scope = *scopes_[depth];
-  const size_t hash = hash_of(node);
-  for (auto [same, end] = scope.by_hash.equal_range(hash); same != end; ++same) {
-    const Node& other = *same->second;
-    if (other.operands == node.operands && other.type == node.type && other.shape == node.shape &&
-        other.primitive == node.primitive) {
-      return &other;
-    }
-  }
-  node.id = length(scope.graph.nodes);
-  const Node* added = scope.graph.nodes.emplace_back(std::make_unique<Node>(std::move(node))).get();
-  scope.by_hash.emplace(hash, added);
-  if (added->is<Parameter>()) scope.graph.parameters.push_back(added);
-  return added;
+Builder::Region Builder::open_region(const std::function<Values()>& body) {
+  Region region{std::make_unique<Scope>(), {}};
+  reopen(region, [&] { region.results = body(); });
+  return region;
 }
 
-const Node* Builder::local(const Node* node, size_t depth) {
-  Scope& scope = *scopes_[depth];
-  if (scope.owns(node)) return node;
-  ensure(depth > 0, "a value is used outside its region");
-  if (const auto found = scope.copies.find(node); found != scope.copies.end()) return found->second;
-  if (is_free(*node)) return scope.copies[node] = insert(*node, depth);
-  scope.captured.push_back({this, local(node, depth - 1)});
-  const Parameter parameter{length(scope.graph.parameters)};
-  return scope.copies[node] = insert({parameter, {}, node->type, node->shape, node->origin}, depth);
-}
-
-Value Builder::emit(Primitive primitive, Type type, Shape shape, const Values& operands) {
-  Node node{std::move(primitive), {}, type, std::move(shape), origin_};
-  for (const Value& operand : operands) node.operands.push_back(operand.node);
-  if (std::optional<Array> values = fold_constants(node)) return constant(std::move(*values));
-  if (auto dims = fold_extents(node)) return extents(std::move(*dims), static_extents(node.shape), type);
-  return {this, insert(std::move(node), scopes_.size() - 1)};
-}
-
-Value Builder::parameter(Type type, Shape shape) {
-  return emit(Parameter{length(scopes_.back()->graph.parameters)}, type, std::move(shape), {});
-}
-
-Graph Builder::finish(const Values& results) {
-  Scope& scope = *scopes_.back();
-  for (const Value& result : results) scope.graph.results.push_back(local(result.node, scopes_.size() - 1));
-  return without_dead_nodes(std::move(scope.graph));
-}
-
-Builder::Region Builder::build_region(const std::function<Values()>& body) {
+void Builder::reopen(Region& region, const std::function<void()>& body) {
   const std::shared_ptr<const Origin> origin = origin_;
   const auto leave = [&] {
+    region.scope = std::move(scopes_.back());
     scopes_.pop_back();
     origin_ = origin;
   };
-  scopes_.push_back(std::make_unique<Scope>());
+  scopes_.push_back(std::move(region.scope));
   try {
-    Region region{std::make_shared<const Graph>(finish(body())), {}};
-    region.captured = scopes_.back()->captured;
-    leave();
-    return region;
+    body();
   } catch (...) {
     leave();
     throw;
   }
+  leave();
+}
+
+std::shared_ptr<const Graph> Builder::close(Region& region, Values& operands) {
+  std::shared_ptr<const Graph> graph;
+  reopen(region, [&] { graph = std::make_shared<const Graph>(finish(region.results)); });
+  operands.insert(operands.end(), region.scope->captured.begin(), region.scope->captured.end());
+  return graph;
+}
+
+Values Builder::results_of(Value owner, const Types& types) {
+  Values results;
+  for (const auto& [type, shape] : types)
+    results.push_back(emit(Result{length(results)}, type, shape, {owner}));
+  return results;
+}
+
+std::array<Builder::Region, 2> Builder::open_branches(const std::function<Values()>& if_true,
+                                                      const std::function<Values()>& if_false) {
+  std::array<Region, 2> regions;
+  int invalid = -1;
+  for (const int side : {0, 1}) {
+    try {
+      regions[side] = open_region(side == 0 ? if_true : if_false);
+    } catch (const ShapeError& error) {
+      if (invalid >= 0) throw;
+      invalid = side;
+      warnings_.push_back(
+          fmt::format("the {} branch of an If is invalid for these shapes, and returns a status if taken: {}",
+                      side == 0 ? "then" : "else", error.what()));
+    }
+  }
+  if (invalid < 0) return regions;
+  const Region& valid = regions[1 - invalid];
+  regions[invalid] = open_region([&] {
+    emit(Check{Status::BadShape}, Type::Bool, {}, {constant(Scalar{Type::Bool, 0})});
+    Values zeros;
+    for (auto [type, shape] : types_of(valid.results)) {
+      for (Dim& extent : shape) extent = valid.scope->defines(extent) ? extent.max() : extent;
+      zeros.push_back(filled({type, 0}, shape));
+    }
+    return zeros;
+  });
+  return regions;
 }
 
 Values Builder::branch(Value condition, const std::function<Values()>& if_true,
@@ -124,95 +104,139 @@ Values Builder::branch(Value condition, const std::function<Values()>& if_true,
   if (const std::optional<Scalar> known = uniform_value(*condition.node)) {
     return known->bits != 0 ? if_true() : if_false();
   }
+  std::array<Region, 2> regions = open_branches(if_true, if_false);
+  require_alike(regions[0].results, regions[1].results);
 
-  std::array<Region, 2> regions;
-  std::string failure;
-  for (const int side : {0, 1}) {
-    try {
-      regions[side] = build_region(side == 0 ? if_true : if_false);
-    } catch (const ShapeError& error) {
-      if (!failure.empty()) throw;
-      failure = error.what();
-    }
-  }
-  const std::vector<const Node*> shapes = regions[regions[0].graph ? 0 : 1].graph->results;
-  if (!failure.empty()) {
-    warnings_.push_back(
-        fmt::format("the {} branch of an If is invalid for these shapes, and returns a status if taken: {}",
-                    regions[0].graph ? "else" : "then", failure));
-    regions[regions[0].graph ? 1 : 0] = build_region([&] {
-      emit(Check{Status::BadShape}, Type::Bool, {}, {constant(Scalar{Type::Bool, 0})});
-      Values zeros;
-      for (const Node* like : shapes) zeros.push_back(filled({like->type, 0}, like->shape));
-      return zeros;
-    });
-  }
-
-  const auto& first = regions[0].graph->results;
-  const auto& second = regions[1].graph->results;
-  if (first.size() != second.size()) fail("the branches have {} and {} results", first.size(), second.size());
-  for (size_t i = 0; i < first.size(); ++i) {
-    if (first[i]->type != second[i]->type || first[i]->shape != second[i]->shape) {
-      fail(
-          "the branches give {} {} and {} {}, and results that differ in shape are not supported; "
-          "make the condition a constant with --const",
-          name_of(first[i]->type), to_string(first[i]->shape), name_of(second[i]->type),
-          to_string(second[i]->shape));
+  // Where the branches differ in an extent, each pads its result to a capacity and yields the extent too.
+  struct Varying {
+    int result, axis;
+    int64_t min, max;
+  };
+  std::vector<Varying> varying;
+  Types types = types_of(regions[0].results);
+  const int count = length(types);
+  for (int i = 0; i < count; ++i) {
+    for (int axis = 0; axis < length(types[i].second); ++axis) {
+      const Dim a = regions[0].results[i].dim(axis);
+      const Dim b = regions[1].results[i].dim(axis);
+      if (a == b) continue;
+      varying.push_back(
+          {i, axis, std::max<int64_t>(std::min(a.min(), b.min()), 0), std::max(a.max(), b.max())});
+      types[i].second[axis] = varying.back().max;
+      types.emplace_back(Type::Int64, Shape());
     }
   }
   Values operands{condition};
-  for (const Region& region : regions)
-    operands.insert(operands.end(), region.captured.begin(), region.captured.end());
-  const Value choice = emit(If{{regions[0].graph, regions[1].graph}}, Type::Bool, {}, operands);
-  Values results;
-  for (int i = 0; i < length(first); ++i)
-    results.push_back(emit(Result{i}, first[i]->type, first[i]->shape, {choice}));
+  If choice;
+  for (const int side : {0, 1}) {
+    Values& results = regions[side].results;
+    reopen(regions[side], [&] {
+      for (const Varying& extent : varying)
+        results.push_back(dim_value(*this, results[extent.result].dim(extent.axis)));
+      for (int i = 0; i < count; ++i) results[i] = pad_to(results[i], types[i].second);
+    });
+    choice.branches[side] = close(regions[side], operands);
+  }
+
+  Values results = results_of(emit(choice, Type::Bool, {}, operands), types);
+  for (int k = 0; k < length(varying); ++k) {
+    const auto& [result, axis, least, most] = varying[k];
+    results[result] = slice(results[result], axis, 0, bind(results[count + k], least, most));
+  }
+  results.resize(count);
   return results;
 }
 
-Values Builder::loop(const Dim& trips, const Values& initial,
-                     const std::function<Trip(const Dim& counter, const Values& carried)>& body) {
+Values Builder::raw_loop(const Dim& trips, bool conditional, const Values& initial,
+                         const std::function<Trip(const Dim& counter, const Values& carried)>& body) {
+  const bool runs_once = trips == 1 && !conditional;
   const auto run_trip = [&](const Dim& counter, const Values& carried) {
     Trip trip = body(counter, carried);
     if (trip.carried.size() != initial.size()) fail("a loop's body does not yield each carried value");
-    for (size_t i = 0; i < initial.size(); ++i) {
-      if (trip.carried[i].type() != initial[i].type()) fail("a loop changes the type of a carried value");
-      if (trip.carried[i].rank() != initial[i].rank() ||
-          (trips != 1 && is_static(trip.carried[i].shape()) && is_static(initial[i].shape()) &&
-           trip.carried[i].shape() != initial[i].shape())) {
+    for (size_t i = 0; i < initial.size() && !runs_once; ++i) {
+      Value& next = trip.carried[i];
+      if (next.type() != initial[i].type()) fail("a loop changes the type of a carried value");
+      if (next.rank() != initial[i].rank() ||
+          (is_static(next.shape()) && is_static(initial[i].shape()) && next.shape() != initial[i].shape())) {
         fail("a carried value goes from {} to {}, and loops that change shapes are not supported",
-             to_string(initial[i].shape()), to_string(trip.carried[i].shape()));
+             to_string(initial[i].shape()), to_string(next.shape()));
       }
-      if (trips != 1) trip.carried[i] = fit(trip.carried[i], initial[i].shape(), "a loop's carried extents");
+      next = fit(next, initial[i].shape(), "a loop's carried extents");
     }
     for (const Value& stacked : trip.stacked)
-      trip.carried.push_back(trips == 1 ? unsqueeze(stacked, 0) : stacked);
+      trip.carried.push_back(runs_once ? unsqueeze(stacked, 0) : stacked);
     return trip.carried;
   };
-  if (trips == 1) return run_trip(0, initial);
+  if (runs_once) return run_trip(0, initial);
 
   const std::string counter = fmt::format("step_{}", symbol_count_++);
-  const Region region = build_region([&] {
+  Region region = open_region([&] {
+    scopes_.back()->symbols.emplace(counter, counter_symbol(counter, trips));
     Values carried;
     for (const Value& first : initial) carried.push_back(parameter(first.type(), first.shape()));
     return run_trip(counter_symbol(counter, trips), carried);
   });
-  Values operands = initial;
-  operands.insert(operands.end(), region.captured.begin(), region.captured.end());
-  const Value repeated =
-      emit(Loop{region.graph, max(trips, 0), counter, length(initial)}, Type::Bool, {}, operands);
-
-  Values results;
-  for (int i = 0; i < length(region.graph->results); ++i) {
-    Shape shape = region.graph->results[i]->shape;
-    std::map<std::string, Dim> symbols;
-    for (const Dim& dim : shape) dim.collect_symbols(symbols);
-    if (symbols.contains(counter))
+  Types types = types_of(region.results);
+  for (int i = length(initial); i < length(types); ++i) {
+    Shape& shape = types[i].second;
+    if (std::ranges::any_of(shape, [&](const Dim& extent) { return region.scope->defines(extent); })) {
       fail("a loop yields a shape that changes from trip to trip, which is not supported");
-    if (i >= length(initial)) shape.insert(shape.begin(), max(trips, 0));
-    results.push_back(emit(Result{i}, region.graph->results[i]->type, shape, {repeated}));
+    }
+    shape.insert(shape.begin(), max(trips, 0));
+  }
+  Values operands = initial;
+  const Loop repeated{close(region, operands), max(trips, 0), counter, length(initial), conditional};
+  return results_of(emit(repeated, Type::Bool, {}, operands), types);
+}
+
+Values Builder::loop(const Dim& trips, const Values& initial,
+                     const std::function<Trip(const Dim& counter, const Values& carried)>& body) {
+  return raw_loop(trips, false, initial, body);
+}
+
+Values Builder::loop_while(const Dim& most_trips, const Values& initial,
+                           const std::function<Trip(const Dim& counter, const Values& carried)>& body) {
+  ensure(initial.at(0).type() == Type::Bool && initial[0].rank() == 0,
+         "a loop's condition is no Bool scalar");
+  Values counted = initial;
+  counted.push_back(dim_value(*this, 0));
+  Values results = raw_loop(most_trips, true, counted, [&](const Dim& counter, const Values& carried) {
+    Trip trip = body(counter, {carried.begin(), carried.end() - 1});
+    trip.carried.push_back(dim_value(*this, counter + 1));
+    return trip;
+  });
+  const Value trips = results[initial.size()];
+  results.erase(results.begin() + length(initial));
+  for (Value& stacked : std::span(results).subspan(initial.size())) {
+    stacked = slice(stacked, 0, 0, bind(trips, 0, stacked.dim(0).max()));
   }
   return results;
+}
+
+Dim Builder::bind(Value count, int64_t least, int64_t most) {
+  count = reshape(cast(count, Type::Int64), {});
+  if (const std::optional<std::vector<Dim>> known = known_dims(count)) {
+    require_at_most(least, known->front(), "an extent must be within its bounds");
+    require_at_most(known->front(), most, "an extent must be within its bounds");
+    return clamp(known->front(), least, most);
+  }
+  if (least == most) {
+    check(equal(count, least), Status::BadShape);
+    return least;
+  }
+  const std::tuple key(count.node, least, most);
+  for (const auto& scope : scopes_) {
+    if (const auto found = scope->bound.find(key); found != scope->bound.end()) return found->second;
+  }
+  Dim symbol = Dim::symbol(fmt::format("count_{}", symbol_count_++), least, most);
+  add(Bind{symbol}, Type::Bool, {}, {count});
+  scopes_.back()->bound.emplace(key, symbol);
+  return symbol;
+}
+
+Values Builder::call(External external, const Values& operands) {
+  const Types types = external.results;
+  return results_of(emit(std::move(external), Type::Bool, {}, operands), types);
 }
 
 }  // namespace onnx2cpp::ir

@@ -84,25 +84,60 @@ Array evaluate_concat(int axis, Type type, const Extent& shape, const Arrays& pa
   return result;
 }
 
-Array evaluate_gather(const Gather& gather, const Extent& shape, const Arrays& operands) {
-  const Array& data = operands[0];
-  Array result(data.type(), shape);
-  if (data.size() == 0) return result;
-  const int rank = length(shape);
-  const Strides source(address_in(data, gather.map), rank + 1);
+/// Calls `action` with each row-major position in `space` and the position in `data` that it names.
+template <typename Indexing, typename Action>
+void for_each_indexed(const Indexing& indexing, Extent space, const Array& data,
+                      std::span<const Array> indices, const Action& action) {
+  if (data.size() == 0) return;
+  const int rank = length(space);
+  const Strides direct(address_in(data, indexing.map), rank + 1);
   const Strides dense(row_major_address(to_shape(data.shape())), length(data.shape()));
-  Extent space = shape;
   space.push_back(1);
   int64_t next = 0;
   for_each_line(space, rank, [&](const Extent& position) {
-    int64_t address = source.at(position);
-    for (int k = 0; k < length(gather.axes); ++k) {
-      const int64_t last = data.shape()[gather.axes[k]] - 1;
+    int64_t address = direct.at(position);
+    for (int k = 0; k < length(indexing.axes); ++k) {
+      const int axis = indexing.axes[k];
       address +=
-          std::clamp<int64_t>(operands[k + 1].at(next).as_int(), 0, last) * dense.steps[gather.axes[k]];
+          std::clamp<int64_t>(indices[k].at(next).as_int(), 0, data.shape()[axis] - 1) * dense.steps[axis];
     }
-    result.set(next++, data.at(address));
+    action(next++, address);
   });
+}
+
+Array copy_of(const Array& array) {
+  return {array.type(), array.shape(), {array.bytes().begin(), array.bytes().end()}};
+}
+
+Scalar combined(Op op, Scalar a, Scalar b) { return compute(op, a.type, std::array{a, b}); }
+
+Array evaluate_gather(const Gather& gather, const Extent& shape, const Arrays& operands) {
+  Array result(operands[0].type(), shape);
+  for_each_indexed(gather, shape, operands[0], std::span(operands).subspan(1),
+                   [&](int64_t i, int64_t address) { result.set(i, operands[0].at(address)); });
+  return result;
+}
+
+Array evaluate_scatter(const Scatter& scatter, const Arrays& operands) {
+  Array result = copy_of(operands[0]);
+  for_each_indexed(
+      scatter, operands[1].shape(), result, std::span(operands).subspan(2), [&](int64_t i, int64_t address) {
+        const Scalar update = operands[1].at(i);
+        result.set(address,
+                   scatter.combine ? combined(*scatter.combine, result.at(address), update) : update);
+      });
+  return result;
+}
+
+Array evaluate_prefix(const Prefix& prefix, const Array& x) {
+  Array result = copy_of(x);
+  const Extent& shape = x.shape();
+  const int64_t step =
+      std::reduce(shape.begin() + prefix.axis + 1, shape.end(), int64_t{1}, std::multiplies());
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (i / step % shape[prefix.axis] > 0)
+      result.set(i, combined(prefix.combine, result.at(i - step), x.at(i)));
+  }
   return result;
 }
 
@@ -204,7 +239,7 @@ Evaluation evaluate_loop(const Loop& loop, Arrays operands, Symbols symbols) {
     shape.insert(shape.begin(), trips);
     stacks.emplace_back(result->type, shape);
   }
-  for (int64_t trip = 0; trip < trips; ++trip) {
+  for (int64_t trip = 0; trip < trips && (!loop.conditional || operands[0].at(0).bits != 0); ++trip) {
     symbols[loop.counter] = trip;
     Evaluation step = evaluate(*loop.body, operands, symbols);
     if (step.status != Status::Ok) return step;
@@ -265,6 +300,8 @@ Array evaluate(const Primitive& primitive, Type type, const std::vector<int64_t>
           [&](const Reduce& p) { return fold(p.combine, p.window, {&p.map, 1}); },
           [&](const Contract& p) { return fold(Op::Add, p.window, p.maps); },
           [&](const Gather& p) { return evaluate_gather(p, shape, operands); },
+          [&](const Scatter& p) { return evaluate_scatter(p, operands); },
+          [&](const Prefix& p) { return evaluate_prefix(p, operands[0]); },
           [](const auto&) -> Array { bug("the primitive has no value of its own"); },
       },
       primitive);
@@ -276,7 +313,7 @@ Array known_values(const Node& node) {
   return evaluate(node.primitive, node.type, static_extents(node.shape), operands);
 }
 
-Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments, const Symbols& symbols) {
+Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments, Symbols symbols) {
   std::vector<Arrays> values(graph.nodes.size());
   std::vector<int> uses_left;
   for (const auto& users : users_of(graph)) uses_left.push_back(length(users));
@@ -288,25 +325,34 @@ Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments, con
       if (--uses_left[operand->id] == 0) values[operand->id].clear();
     }
     const auto value = [](Array array) { return Evaluation{Status::Ok, {std::move(array)}}; };
-    Evaluation step =
-        std::visit(Overloaded{
-                       [&](const Parameter& p) { return value(arguments.at(p.position)); },
-                       [&](const Result&) { return value(operands[0]); },
-                       [&](const Check& p) {
-                         return Evaluation{operands[0].at(0).bits != 0 ? Status::Ok : p.failure, {}};
-                       },
-                       [&](const If& p) { return evaluate_if(p, operands, symbols); },
-                       [&](const Loop& p) { return evaluate_loop(p, operands, symbols); },
-                       [&](const auto& p) {
-                         return value(evaluate(substitute(p, symbols), node->type,
-                                               resolve(node->shape, symbols), operands));
-                       },
-                   },
-                   node->primitive);
+    Evaluation step = std::visit(
+        Overloaded{
+            [&](const Parameter& p) { return value(arguments.at(p.position)); },
+            [&](const Result&) { return value(operands[0]); },
+            [&](const Check& p) {
+              return Evaluation{operands[0].at(0).bits != 0 ? Status::Ok : p.failure, {}};
+            },
+            [&](const Bind& p) {
+              const int64_t count = operands[0].at(0).as_int();
+              symbols[p.symbol.name()] = count;
+              return Evaluation{
+                  count >= p.symbol.min() && count <= p.symbol.max() ? Status::Ok : Status::BadShape, {}};
+            },
+            [](const External& p) -> Evaluation {
+              fail("the function {} is the user's own, so the model cannot be evaluated here", p.function);
+            },
+            [&](const If& p) { return evaluate_if(p, operands, symbols); },
+            [&](const Loop& p) { return evaluate_loop(p, operands, symbols); },
+            [&](const auto& p) {
+              return value(
+                  evaluate(substitute(p, symbols), node->type, resolve(node->shape, symbols), operands));
+            },
+        },
+        node->primitive);
     if (step.status != Status::Ok) return step;
     values[node->id] = std::move(step.results);
   }
-  Evaluation evaluation;
+  Evaluation evaluation{Status::Ok, {}, std::move(symbols)};
   for (const Node* result : graph.results) evaluation.results.push_back(values[result->id][0]);
   return evaluation;
 }

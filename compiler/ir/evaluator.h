@@ -12,12 +12,13 @@ namespace onnx2cpp::ir {
 
 struct Evaluation {
   Status status = Status::Ok;
-  std::vector<Array> results;  ///< Empty unless the status is Ok.
+  std::vector<Array> results;          ///< Empty unless the status is Ok.
+  std::map<std::string, Dim> symbols;  ///< Those given, and those that the graph bound.
 };
 
 /// Runs a graph. `symbols` gives a constant for each symbol that its parameters' shapes use.
 Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments,
-                    const std::map<std::string, Dim>& symbols = {});
+                    std::map<std::string, Dim> symbols = {});
 
 /// Computes one primitive that has a value, no region and no symbol.
 Array evaluate(const Primitive& primitive, Type type, const std::vector<int64_t>& shape,

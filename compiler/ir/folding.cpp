@@ -118,7 +118,7 @@ std::optional<std::vector<Dim>> dims_of(const Node& node) {
 }
 
 std::optional<Array> fold_constants(const Node& node) {
-  if (!node.is<Merge, Concat, Map, Reduce, Contract, Gather>() || !has_static_indexing(node))
+  if (!node.is<Merge, Concat, Map, Reduce, Contract, Gather, Scatter, Prefix>() || !has_static_indexing(node))
     return std::nullopt;
   int64_t stored = 0;
   for (const Node* operand : node.operands) {

@@ -79,6 +79,11 @@ Primitive substitute(Primitive primitive, const std::map<std::string, Dim>& valu
                  [&](Extents& extents) { replace(extents.values); },
                  [&](View& view) { replace(view.map); },
                  [&](Gather& gather) { replace(gather.map); },
+                 [&](Scatter& scatter) { replace(scatter.map); },
+                 [&](External& external) {
+                   replace(external.extents);
+                   for (auto& result : external.results) replace(result.second);
+                 },
                  [&](Reduce& reduce) {
                    replace(reduce.window);
                    replace(reduce.map);

@@ -24,7 +24,7 @@ struct RunTimeDim {
   bool from_caller = false;
 
   int64_t step() const { return from_caller ? value.terms()[0].coefficient : 1; }
-  const std::string& symbol() const { return value.terms()[0].factors[0]->text; }
+  const std::string& symbol() const { return value.name(); }
 };
 
 /// A symbol whose value the entry finds by itself.

@@ -143,6 +143,17 @@ Value pad(Value x, int axis, const Dim& before, const Dim& after, Value fill) {
   return concat({border(before), x, border(after)}, axis);
 }
 
+Value pad_to(Value x, const Shape& capacity) {
+  for (int i = 0; i < x.rank(); ++i) x = pad(x, i, 0, capacity[i] - x.dim(i), scalar_like(x, 0));
+  return x;
+}
+
+Value crop_to(Value x, const Shape& shape) {
+  for (int i = 0; i < x.rank(); ++i)
+    x.builder->require_at_most(shape[i], x.dim(i), "an extent must fit its capacity");
+  return x.builder->view(x, shape, identity_map(shape));
+}
+
 Value take(Value x, Value indices, int axis) {
   axis = normalize_axis(axis, x.rank());
   Shape shape = x.shape();

@@ -17,7 +17,6 @@ std::string describe(const Array& values) {
 std::string describe(const Primitive& primitive) {
   return std::visit(
       Overloaded{
-          [](const auto&) -> std::string { bug("nothing builds this primitive"); },
           [](const Parameter& p) { return fmt::format("parameter {}", p.position); },
           [](const Constant& p) { return describe(p.values); },
           [](const Extents& p) { return fmt::format("extents {}", fmt::join(p.values, ", ")); },
@@ -35,10 +34,20 @@ std::string describe(const Primitive& primitive) {
                                to_string(p.maps[1]));
           },
           [](const Gather& p) { return fmt::format("gather {} on axes {}", to_string(p.map), p.axes); },
+          [](const Scatter& p) {
+            return fmt::format("scatter {} on axes {} {}", to_string(p.map), p.axes,
+                               p.combine ? name_of(*p.combine) : "replacing");
+          },
+          [](const Prefix& p) { return fmt::format("prefix {} along {}", name_of(p.combine), p.axis); },
+          [](const Bind& p) {
+            return fmt::format("bind {} in {}..{}", p.symbol, p.symbol.min(), p.symbol.max());
+          },
+          [](const External& p) { return "call " + p.function; },
           [](const Check& p) { return fmt::format("check or status {}", static_cast<int>(p.failure)); },
           [](const If&) { return std::string("if"); },
           [](const Loop& p) {
-            return fmt::format("loop {} below {} carrying {}", p.counter, p.trips, p.carried);
+            return fmt::format("loop {} below {} carrying {}{}", p.counter, p.trips, p.carried,
+                               p.conditional ? " while the first" : "");
           },
           [](const Result& p) { return fmt::format("result {}", p.position); },
       },
@@ -55,8 +64,7 @@ std::string print(const Graph& graph, const std::string& indent) {
   std::string text;
   for (const auto& node : graph.nodes) {
     text += fmt::format("{}%{} = {}{}", indent, node->id, describe(node->primitive), list(node->operands));
-    if (!node->is<Check, If, Loop>())
-      text += fmt::format(" : {} {}", name_of(node->type), to_string(node->shape));
+    if (node->has_value()) text += fmt::format(" : {} {}", name_of(node->type), to_string(node->shape));
     if (node->origin) text += fmt::format("  # {:?} {:?}", node->origin->op_type, node->origin->name);
     text += "\n";
     if (const auto* loop = node->as<Loop>()) text += print(*loop->body, indent + "  ");

@@ -8,28 +8,34 @@
 namespace onnx2cpp::ir {
 namespace {
 
-void collect_buffers(const Step& step, std::vector<int>& buffers) {
-  const auto add_condition = [&](const Condition& condition) {
-    if (const auto* location = std::get_if<Location>(&condition)) buffers.push_back(location->buffer);
+template <typename AnyStep, typename Action>
+void visit_locations(AnyStep& step, bool deep, const Action& action) {
+  const auto visit_all = [&](auto& steps) {
+    if (!deep) return;
+    for (auto& inner : steps) visit_locations(inner, deep, action);
   };
-  const auto add_steps = [&](const Steps& steps) {
-    for (const Step& inner : steps) collect_buffers(inner, buffers);
+  const auto visit_condition = [&](auto& condition) {
+    if (auto* location = std::get_if<Location>(&condition)) action(*location);
   };
-  std::visit(Overloaded{
-                 [&](const Stage& stage) {
-                   buffers.push_back(stage.output.buffer);
-                   for (const Expression& value : stage.formula) {
-                     if (value.kind == Expression::Kind::Load) buffers.push_back(value.location.buffer);
-                   }
-                 },
-                 [&](const CheckStep& check) { add_condition(check.condition); },
-                 [&](const IfStep& choice) {
-                   add_condition(choice.condition);
-                   for (const Steps& branch : choice.branches) add_steps(branch);
-                 },
-                 [&](const LoopStep& loop) { add_steps(loop.body); },
-             },
-             step.action);
+  if (auto* stage = std::get_if<Stage>(&step.action)) {
+    action(stage->output);
+    for (auto& value : stage->formula) {
+      if (value.kind == Expression::Kind::Load) action(value.location);
+    }
+  } else if (auto* check = std::get_if<CheckStep>(&step.action)) {
+    visit_condition(check->condition);
+  } else if (auto* choice = std::get_if<IfStep>(&step.action)) {
+    visit_condition(choice->condition);
+    for (auto& branch : choice->branches) visit_all(branch);
+  } else if (auto* loop = std::get_if<LoopStep>(&step.action)) {
+    if (loop->condition) action(*loop->condition);
+    visit_all(loop->body);
+  } else if (auto* bind = std::get_if<BindStep>(&step.action)) {
+    action(bind->source);
+  } else if (auto* call = std::get_if<CallStep>(&step.action)) {
+    for (auto& location : call->inputs) action(location);
+    for (auto& location : call->outputs) action(location);
+  }
 }
 
 std::string describe(const Location& location) {
@@ -71,7 +77,9 @@ std::string print(const Stage& stage, const std::string& indent) {
     for (const int operand : stage.formula[i].operands) text += fmt::format(" %{}", operand);
     text += fmt::format(" : {}\n", name_of(stage.formula[i].type));
   }
-  return text + indent + "  store " + describe(stage.output) + "\n";
+  text += indent + "  store " + describe(stage.output);
+  for (const int lookup : stage.output_lookups) text += fmt::format(" %{}", lookup);
+  return text + "\n";
 }
 
 std::string print(const Steps& steps, const std::string& indent) {
@@ -86,8 +94,15 @@ std::string print(const Steps& steps, const std::string& indent) {
               return fmt::format("{0}if {1}\n{2}{0}else\n{3}", indent, describe(choice.condition),
                                  print(choice.branches[0], inner), print(choice.branches[1], inner));
             },
+            [&](const BindStep& bind) {
+              return fmt::format("{}bind {} to {}\n", indent, bind.symbol, describe(bind.source));
+            },
+            [&](const CallStep& call) {
+              return fmt::format("{}call {} on buffers {}\n", indent, call.function, buffers_of(step));
+            },
             [&](const LoopStep& loop) {
-              return fmt::format("{}for {} below {}\n{}", indent, loop.counter, loop.trips,
+              return fmt::format("{}for {} below {}{}\n{}", indent, loop.counter, loop.trips,
+                                 loop.condition ? " while " + describe(*loop.condition) : "",
                                  print(loop.body, inner));
             },
         },
@@ -118,7 +133,7 @@ void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
            "a result depends on the window");
   }
   const Buffer::Kind written = buffers.at(stage.output.buffer).kind;
-  ensure(written == Buffer::Kind::Output || written == Buffer::Kind::Workspace,
+  ensure(written != Buffer::Kind::Input && written != Buffer::Kind::Constant,
          "a stage writes to read-only memory");
   check_access(stage.output, stage.formula.back().type, false);
 }
@@ -185,20 +200,25 @@ void Stage::change_space(Shape new_space, int new_output_rank, const IndexMap& m
     value.location = value.location.through(map);
   }
   if (rows) rows->axis = map[rows->axis].rank() - 1;
+  if (serial_axis >= 0) serial_axis = map[serial_axis].rank() - 1;
 }
 
 void for_each_stage(Steps& steps, const std::function<void(Stage&)>& action) { visit_stages(steps, action); }
 
-std::vector<int> buffers_of(const Step& step) {
+void for_each_location(Step& step, bool deep, const std::function<void(Location&)>& action) {
+  visit_locations(step, deep, action);
+}
+
+std::vector<int> buffers_of(const Step& step, bool deep) {
   std::vector<int> buffers;
-  collect_buffers(step, buffers);
+  visit_locations(step, deep, [&](const Location& location) { buffers.push_back(location.buffer); });
   std::ranges::sort(buffers);
   buffers.erase(std::ranges::unique(buffers).begin(), buffers.end());
   return buffers;
 }
 
 std::string to_string(const Schedule& schedule) {
-  static constexpr std::array kKinds = {"input", "output", "constant", "workspace"};
+  static constexpr std::array kKinds = {"input", "output", "constant", "workspace", "state"};
   std::vector<bool> used(schedule.buffers.size());
   for (const Step& step : schedule.steps) {
     for (const int buffer : buffers_of(step)) used[buffer] = true;

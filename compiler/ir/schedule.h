@@ -12,7 +12,7 @@
 namespace onnx2cpp::ir {
 
 struct Buffer {
-  enum class Kind : uint8_t { Input, Output, Constant, Workspace };
+  enum class Kind : uint8_t { Input, Output, Constant, Workspace, State };
   Kind kind = Kind::Workspace;
   Type type = Type::Float32;
   Dim size;       ///< In elements.
@@ -21,7 +21,7 @@ struct Buffer {
   Array values;   ///< Of a constant.
   /// If not zero, the buffer holds only this many rows, and row r lies at r modulo that.
   int64_t ring_rows = 0;
-  int64_t offset = 0;  ///< In the workspace, in bytes.
+  int64_t offset = 0;  ///< In the workspace or the state, in bytes.
 
   int64_t capacity_bytes() const {
     return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type);
@@ -81,6 +81,12 @@ struct Stage {
   std::vector<Expression> formula;
   std::vector<Guard> guards;
   Location output;
+  /// As a Load's operands and lookup strides do, these move the store.
+  std::vector<int> output_lookups;
+  std::vector<Dim> output_lookup_strides;
+  /// Whether it may read what it writes. It then has no reduction.
+  bool in_place = false;
+  int serial_axis = -1;                                ///< Along which each result needs the one before.
   std::optional<RowRange> rows;                        ///< Absent if it computes everything at once.
   std::vector<std::shared_ptr<const Origin>> origins;  ///< The main one comes first.
   std::string description;                             ///< Its operands' and result's shapes.
@@ -118,23 +124,40 @@ struct LoopStep {
   std::string counter;  ///< The name of a symbol.
   Dim trips;
   Steps body;
-  bool tiles_rows = false;  ///< Its trips are tiles of rows, so every buffer outlives a trip.
+  std::optional<Location> condition;  ///< A Bool that must be true for a trip to start.
+  bool tiles_rows = false;            ///< Its trips are tiles of rows, so every buffer outlives a trip.
+};
+
+/// Gives a symbol the Int64 at `source`, or ends the run if that is out of its bounds.
+struct BindStep {
+  Dim symbol;
+  Location source;
+};
+
+/// Calls a function of the user's.
+struct CallStep {
+  std::string function;
+  std::vector<Location> inputs, outputs;
+  std::vector<Dim> extents;
 };
 
 struct Step {
-  std::variant<Stage, CheckStep, IfStep, LoopStep> action;
+  std::variant<Stage, CheckStep, IfStep, LoopStep, BindStep, CallStep> action;
 };
 
 struct Schedule {
   std::vector<Buffer> buffers;
   Steps steps;
   int64_t workspace_bytes = 0;
+  int64_t state_bytes = 0;
 };
 
 /// Visits the stages in order, those inside branches and loops too.
 void for_each_stage(Steps& steps, const std::function<void(Stage&)>& action);
-/// The buffers that a step or anything inside it reads or writes.
-std::vector<int> buffers_of(const Step& step);
+/// Visits the locations that the step itself reads or writes, and with `deep` those of the steps inside it.
+void for_each_location(Step& step, bool deep, const std::function<void(Location&)>& action);
+/// The buffers that those locations are in, once each.
+std::vector<int> buffers_of(const Step& step, bool deep = true);
 
 std::string to_string(const Schedule& schedule);
 /// Throws InternalError if a formula is malformed or a static access leaves its buffer.

@@ -67,7 +67,6 @@ bool is_valid(const Node& node) {
   const auto is_flag = [](const Node* flag) { return flag->type == Type::Bool && flag->rank() == 0; };
   return std::visit(
       Overloaded{
-          [](const auto&) { return false; },
           [&](const Parameter&) { return operands.empty(); },
           [&](const Constant& p) {
             return p.values.type() == node.type && to_shape(p.values.shape()) == node.shape;
@@ -95,6 +94,15 @@ bool is_valid(const Node& node) {
                      return is_integer(index->type) && index->shape == node.shape;
                    });
           },
+          [&](const Scatter& p) {
+            return operands.size() == p.axes.size() + 2 && same_type(operands[0], &node) &&
+                   operands[1]->type == node.type && maps_into(p.map, node, operands[1]->shape);
+          },
+          [&](const Prefix& p) { return unary() && same_type(operands[0], &node) && p.axis < node.rank(); },
+          [&](const Bind&) {
+            return operands.size() == 1 && operands[0]->type == Type::Int64 && operands[0]->rank() == 0;
+          },
+          [&](const External& p) { return !p.function.empty(); },
           [&](const Check&) { return operands.size() == 1 && is_flag(operands[0]); },
           [&](const If& p) {
             const size_t first = p.branches[0]->parameters.size();
@@ -108,7 +116,7 @@ bool is_valid(const Node& node) {
                    std::ranges::equal(std::span(p.body->results).first(p.carried), operands.first(p.carried),
                                       same_type);
           },
-          [&](const Result&) { return operands.size() == 1 && operands[0]->is<If, Loop>(); },
+          [&](const Result&) { return operands.size() == 1 && operands[0]->is<If, Loop, External>(); },
       },
       node.primitive);
 }

@@ -51,6 +51,8 @@ class Layouts {
             },
             [&](const Merge& p) { return follow(merged_address(*node.operands[0], p)); },
             [&](const Map&) { return strongest(node); },
+            [&](const Prefix&) { return strongest(node); },
+            [&](const Scatter&) { return Preference{order(*node.operands[0]), size}; },
             [&](const Concat&) { return strongest(node); },
             // It counts double so that a residual from an input does not decide an epilogue's layout.
             [&](const Contract& p) { return Preference{contraction_order(node, p), 2 * size}; },

@@ -22,7 +22,7 @@ ir::Graph unflatten_products(const ir::Graph& graph);
 
 /// Fuses nodes into stages (`fusion.h`), lays out their results (`layout.h`) and lets producers write
 /// straight into concatenations, reshapes and outputs.
-ir::Schedule build_stages(const ir::Graph& graph);
+ir::Schedule build_stages(const ir::Graph& graph, int state_count);
 
 /// Runs chains of stages a few rows at a time, through ring buffers. See Options::tile_rows.
 void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows);
@@ -30,7 +30,7 @@ void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows);
 /// Orders each stage's axes as memory does, stores constants in that order and joins contiguous axes.
 void simplify_stages(ir::Schedule& schedule);
 
-/// Gives each workspace buffer an offset. Buffers that are never live together share memory.
+/// Gives each workspace and state buffer an offset. Buffers that are never live together share memory.
 void plan_memory(ir::Schedule& schedule);
 
 }  // namespace onnx2cpp::passes

@@ -60,7 +60,7 @@ ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const 
     latest = &rewritten;
     finish_pass(pass.name, rewritten, options);
   }
-  ir::Schedule schedule = build_stages(rewritten);
+  ir::Schedule schedule = build_stages(rewritten, options.state_count);
   rewritten = {};
   finish_pass(kBuildStages, schedule, options);
   for (const SchedulePass& pass : kSchedulePasses) {

@@ -67,11 +67,15 @@ Placement::Placement(const Graph& graph, const std::vector<Location>& arguments,
       fused_(choose_fused_nodes(graph)),
       orders_(choose_layouts(graph)),
       homes_(graph.nodes.size()) {
+  for (const auto& node : graph.nodes) {
+    if (const auto* bind = node->as<Bind>()) binding_nodes_[bind->symbol.name()] = node->id;
+  }
   for (int i = 0; i < length(arguments); ++i) homes_[graph.parameters[i]->id] = arguments[i];
   for (int i = 0; i < length(destinations); ++i) {
     if (destinations[i]) offer(*graph.results[i], *destinations[i]);
   }
 
+  const auto users = users_of(graph);
   std::vector<const Node*> free_merges;
   for (const auto& node : graph.nodes | std::views::reverse) {
     if (const auto* constant = node->as<Constant>()) {
@@ -82,6 +86,11 @@ Placement::Placement(const Graph& graph, const std::vector<Location>& arguments,
       homes_[node->id] = allocate(node->type, node->shape, order(*node));
       if (node->is<Merge>()) free_merges.push_back(node.get());
     }
+    // A scatter overwrites its operand, so nothing else may need that or lie inside it.
+    if (node->is<Scatter>() && node->operands[0]->is<Map, Reduce, Contract, Gather, Scatter>() &&
+        users[node->operands[0]->id].size() == 1) {
+      offer(*node->operands[0], *homes_[node->id]);
+    }
     if (!node->is<Concat, Merge>()) continue;
     const std::vector<Location> memory = parts(*node);
     for (int k = 0; k < length(memory); ++k) offer(*node->operands[k], memory[k]);
@@ -90,7 +99,7 @@ Placement::Placement(const Graph& graph, const std::vector<Location>& arguments,
 }
 
 bool Placement::is_stored(const Node& node) const {
-  return node.is<Merge, Concat, Map, Reduce, Contract, Gather, Result>() && !is_fused(node);
+  return node.is<Merge, Concat, Map, Reduce, Contract, Gather, Scatter, Prefix, Result>() && !is_fused(node);
 }
 
 Location Placement::allocate(Type type, const Shape& shape, const AxisOrder& order) {
@@ -105,9 +114,24 @@ void Placement::offer(const Node& node, const Location& memory) {
     return;
   }
   if (!is_stored(node) || homes_[node.id]) return;
+  // A carried value has a buffer to itself, since its loop may need a twin of that.
+  const Loop* loop = node.is<Result>() ? node.operands[0]->as<Loop>() : nullptr;
+  if (loop != nullptr && node.as<Result>()->position < loop->carried) return;
+  if (known_after(memory.address) > (node.is<Result>() ? node.operands[0]->id : node.id)) return;
   // Scattered stores would cost the producer more than a transposing copy does.
   const int innermost = innermost_axis(node.shape, order(node));
   if (innermost < 0 || memory.address.stride(innermost) == 1) homes_[node.id] = memory;
+}
+
+int Placement::known_after(const Affine& affine) const {
+  std::map<std::string, Dim> symbols;
+  affine.collect_symbols(symbols);
+  int last = -1;
+  for (const auto& [name, symbol] : symbols) {
+    if (const auto found = binding_nodes_.find(name); found != binding_nodes_.end())
+      last = std::max(last, found->second);
+  }
+  return last;
 }
 
 void Placement::alias_operand(const Node& merge) {

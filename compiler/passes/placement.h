@@ -23,6 +23,8 @@ class Placement {
 
   /// Where each operand of a Concat or a Merge has to be for the node to be complete.
   std::vector<ir::Location> parts(const ir::Node& node) const;
+  /// The id of the last Bind that the value needs, or -1.
+  int known_after(const ir::Affine& affine) const;
   /// Adds a buffer to the workspace.
   ir::Location allocate(Type type, const Shape& shape, const AxisOrder& order);
 
@@ -35,6 +37,7 @@ class Placement {
   std::vector<bool> fused_;
   std::vector<AxisOrder> orders_;
   std::vector<std::optional<ir::Location>> homes_;
+  std::map<std::string, int> binding_nodes_;
 };
 
 /// Adds a dense buffer that is otherwise like `buffer`.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "compiler/passes/passes.h"
 
@@ -42,15 +43,12 @@ class Lifetimes {
   void visit(const Steps& steps) {
     for (const Step& step : steps) {
       const int start = ++now_;
+      for (const int buffer : buffers_of(step, false)) lifetimes_[buffer].include(start);
       if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
         visit(loop->body);
         loops_.emplace_back(&step, Lifetime{start, now_});
       } else if (const auto* choice = std::get_if<IfStep>(&step.action)) {
-        if (const auto* flag = std::get_if<Location>(&choice->condition))
-          lifetimes_[flag->buffer].include(start);
         for (const Steps& branch : choice->branches) visit(branch);
-      } else {
-        for (const int buffer : buffers_of(step)) lifetimes_[buffer].include(start);
       }
     }
   }
@@ -71,9 +69,16 @@ void plan_memory(Schedule& schedule) {
   };
   std::vector<Block> waiting;
   for (int i = 0; i < length(schedule.buffers); ++i) {
-    const Buffer& buffer = schedule.buffers[i];
-    if (buffer.kind != Buffer::Kind::Workspace || lifetimes[i].last < 0) continue;
-    waiting.push_back({i, (ceil_div(buffer.capacity_bytes(), kAlignment) * kAlignment).value()});
+    Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind != Buffer::Kind::State &&
+        (buffer.kind != Buffer::Kind::Workspace || lifetimes[i].last < 0))
+      continue;
+    const int64_t bytes = (ceil_div(buffer.capacity_bytes(), kAlignment) * kAlignment).value();
+    if (buffer.kind == Buffer::Kind::State) {
+      buffer.offset = std::exchange(schedule.state_bytes, schedule.state_bytes + bytes);
+    } else {
+      waiting.push_back({i, bytes});
+    }
   }
   std::ranges::stable_sort(waiting, {}, [&](const Block& block) {
     return std::pair(-block.bytes, lifetimes[block.buffer].first);

@@ -26,7 +26,7 @@ class Rewriter {
         for (const Node* operand : node->operands) operands.push_back(values[operand->id][0]);
         result = rebuild(*node, operands, counters);
       }
-      if (users[node->id].size() > 1 && !node->is<If, Loop>()) shared_.insert(result[0].node);
+      if (users[node->id].size() > 1 && node->has_value()) shared_.insert(result[0].node);
     }
     Values results;
     for (const Node* result : graph.results) results.push_back(values[result->id][0]);
@@ -43,6 +43,9 @@ class Rewriter {
     }
     if (const auto* loop = node.as<Loop>()) return rebuild_loop(*loop, operands, counters);
 
+    if (node.is<External>())
+      return builder_.call(std::get<External>(substitute(node.primitive, counters)), operands);
+
     Candidate candidate{builder_, {substitute(node.primitive, counters), {}, node.type}, operands, shared_};
     for (const Dim& extent : node.shape) candidate.node.shape.push_back(extent.substitute(counters));
     for (const Value& operand : operands) candidate.node.operands.push_back(operand.node);
@@ -56,17 +59,18 @@ class Rewriter {
 
   Values rebuild_loop(const Loop& loop, const Values& operands, const Symbols& counters) {
     const auto captured = operands.begin() + loop.carried;
-    return builder_.loop(loop.trips.substitute(counters), {operands.begin(), captured},
-                         [&](const Dim& counter, Values arguments) {
-                           Symbols inner = counters;
-                           inner[loop.counter] = counter;
-                           arguments.insert(arguments.end(), captured, operands.end());
-                           // What a trip captures is computed once, and must not be absorbed into each trip.
-                           for (const Value& argument : arguments) shared_.insert(argument.node);
-                           const Values results = run(*loop.body, arguments, inner);
-                           const auto stacked = results.begin() + loop.carried;
-                           return Trip{{results.begin(), stacked}, {stacked, results.end()}};
-                         });
+    return builder_.raw_loop(loop.trips.substitute(counters), loop.conditional, {operands.begin(), captured},
+                             [&](const Dim& counter, Values arguments) {
+                               Symbols inner = counters;
+                               inner[loop.counter] = counter;
+                               arguments.insert(arguments.end(), captured, operands.end());
+                               // What a trip captures is computed once, and must not be absorbed into each
+                               // trip.
+                               for (const Value& argument : arguments) shared_.insert(argument.node);
+                               const Values results = run(*loop.body, arguments, inner);
+                               const auto stacked = results.begin() + loop.carried;
+                               return Trip{{results.begin(), stacked}, {stacked, results.end()}};
+                             });
   }
 
   Builder& builder_;

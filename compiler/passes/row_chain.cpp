@@ -26,7 +26,9 @@ std::optional<RowChain::Read> RowChain::read_of(const Stage& stage, int axis, co
 bool RowChain::append(const Stage& stage) {
   const Location& output = stage.output;
   const int row_axis = output.row ? output.row->rank() - 1 : -1;
-  if (row_axis < 0 || *output.row != axis(row_axis) || buffers_[output.buffer].row_pitch == 1) return false;
+  if (stage.in_place || row_axis < 0 || *output.row != axis(row_axis) ||
+      buffers_[output.buffer].row_pitch == 1)
+    return false;
   const Link* sibling = writer_of(output.buffer);
   // Earlier links may still need what the stage would overwrite.
   if (sibling == nullptr && chain_uses_.contains(output.buffer)) return false;
@@ -102,7 +104,7 @@ LoopStep RowChain::to_loop(const Plan& plan, const std::string& counter, std::ve
     Buffer& buffer = buffers[id];
     if ((buffer.row_pitch * rows).max() < buffer.size.max()) buffer.ring_rows = rows;
   }
-  LoopStep loop{counter, plan.trips, {}, true};
+  LoopStep loop{.counter = counter, .trips = plan.trips, .tiles_rows = true};
   const Dim trip = counter_symbol(counter, plan.trips);
   for (int i = 0; i < size(); ++i) {
     Stage stage = *links_[i].stage;

@@ -95,7 +95,7 @@ void simplify_stages(Schedule& schedule) {
     for (Expression& value : stage.formula) forget_unused_row(value.location);
     sort_axes(stage, schedule.buffers);
     repack_constants(stage, schedule.buffers);
-    join_axes(stage);
+    if (stage.serial_axis < 0) join_axes(stage);
   });
 
   std::vector<bool> used(schedule.buffers.size());

@@ -67,9 +67,45 @@ class StageWriter::Formula {
                 .lookup_strides = std::move(strides)});
   }
 
+  /// Writes the updates over the data, which is already in place.
+  void scatter(const Scatter& scatter) {
+    const Node& updates = *result_.operands[1];
+    const IndexMap position = identity_map(updates.shape);
+    stage_.space = updates.shape;
+    stage_.output_rank = updates.rank();
+    stage_.in_place = true;
+    for (int k = 0; k < length(scatter.axes); ++k) {
+      stage_.output_lookups.push_back(
+          clamped_index(*result_.operands[k + 2], position, result_.shape[scatter.axes[k]]));
+      stage_.output_lookup_strides.push_back(stage_.output.address.stride(scatter.axes[k]));
+    }
+    stage_.output = stage_.output.through(scatter.map);
+    const int update = read(updates, position);
+    if (!scatter.combine) {
+      finish(update);
+      return;
+    }
+    const int old = load(result_, stage_.output, stage_.output_lookups, stage_.output_lookup_strides);
+    finish(apply(*scatter.combine, result_.type, {old, update}));
+  }
+
+  /// Computes the first slice of a prefix, or each later one from the slice before.
+  void prefix(const Prefix& prefix, bool first) {
+    const Dim& extent = result_.shape[prefix.axis];
+    stage_.space[prefix.axis] = first ? min(extent, 1) : max(extent - 1, 0);
+    IndexMap position = identity_map(stage_.space);
+    const Location previous = stage_.output.through(position);
+    position[prefix.axis] = position[prefix.axis] + (first ? 0 : 1);
+    stage_.output = stage_.output.through(position);
+    stage_.in_place = true;
+    stage_.serial_axis = first ? -1 : prefix.axis;
+    const int next = read(*result_.operands[0], position);
+    finish(first ? next : apply(prefix.combine, result_.type, {load(result_, previous), next}));
+  }
+
   void finish(int value) {
-    ensure(value == length(stage_.formula) - 1, "a stage's result is not its last value");
-    if (std::ranges::count(result_.shape, Dim(0)) > 0) return;
+    if (value != length(stage_.formula) - 1) apply(Op::Cast, result_.type, {value});
+    if (std::ranges::count(stage_.space, Dim(0)) > 0) return;
     if (stage_.origins.empty() && result_.origin) stage_.origins.push_back(result_.origin);
     stage_.description = fmt::format("{}{}{}", fmt::join(operand_shapes_, ", "),
                                      operand_shapes_.empty() ? "" : " -> ", to_string(result_.shape));
@@ -177,8 +213,16 @@ class StageWriter::Formula {
 };
 
 void StageWriter::compute(const Node& node) {
-  Formula formula(*this, node, *placement_.location(node));
-  formula.finish(formula.compute(node, identity_map(node.shape)));
+  const Location home = *placement_.location(node);
+  if (const auto* scatter = node.as<Scatter>()) {
+    copy(*node.operands[0], home);
+    Formula(*this, node, home).scatter(*scatter);
+  } else if (const auto* prefix = node.as<Prefix>()) {
+    for (const bool first : {true, false}) Formula(*this, node, home).prefix(*prefix, first);
+  } else {
+    Formula formula(*this, node, home);
+    formula.finish(formula.compute(node, identity_map(node.shape)));
+  }
 }
 
 void StageWriter::copy(const Node& node, const Location& destination) {

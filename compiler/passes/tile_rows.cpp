@@ -10,13 +10,10 @@ using namespace ir;
 
 void count_uses(const Steps& steps, std::vector<int>& uses) {
   for (const Step& step : steps) {
-    if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
-      count_uses(loop->body, uses);
-    } else if (const auto* choice = std::get_if<IfStep>(&step.action)) {
-      if (const auto* flag = std::get_if<Location>(&choice->condition)) ++uses[flag->buffer];
+    for (const int buffer : buffers_of(step, false)) ++uses[buffer];
+    if (const auto* loop = std::get_if<LoopStep>(&step.action)) count_uses(loop->body, uses);
+    if (const auto* choice = std::get_if<IfStep>(&step.action)) {
       for (const Steps& branch : choice->branches) count_uses(branch, uses);
-    } else {
-      for (const int buffer : buffers_of(step)) ++uses[buffer];
     }
   }
 }
