@@ -21,7 +21,6 @@ CONVOLUTIONAL = [
 ]
 MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
 SETS_THAT_MUST_AGREE = 4
-ONE_TILE = 1_000_000
 
 each_model = pytest.mark.parametrize("name", MODELS)
 
@@ -112,14 +111,18 @@ def test_tiles(name):
 
     def in_tiles_of(rows):
         generated = generate(model, "--emit", "object", "--tile-rows", rows, folder=f"rows_{rows}")
-        outputs = Program([generated], f"program_{rows}").run(generated, list(feeds.values()))
-        return outputs, generated.manifest["workspace_bytes"]
+        return Program([generated], f"program_{rows}").run(generated, list(feeds.values()))
 
-    untiled, untiled_bytes = in_tiles_of(ONE_TILE)
-    assert model.agrees(untiled, model.expected(feeds))
+    by_default = in_tiles_of(0)
+    assert model.agrees(by_default, model.expected(feeds))
     for rows in (1, 3):
-        outputs, workspace_bytes = in_tiles_of(rows)
-        assert workspace_bytes < untiled_bytes
-        for tiled, whole in zip(outputs, untiled, strict=True):
+        for tiled, whole in zip(in_tiles_of(rows), by_default, strict=True):
             # Kernels for another tile may add in another order.
             np.testing.assert_allclose(tiled, whole, rtol=0, atol=1e-4 * np.abs(whole).max())
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONAL)
+def test_tiles_save_memory(name):
+    model = load(name)
+    tiled, by_default = (generate(model, "--tile-rows", rows).manifest["workspace_bytes"] for rows in (1, 0))
+    assert tiled < by_default

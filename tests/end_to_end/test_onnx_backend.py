@@ -2,14 +2,17 @@
 
 import json
 import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
 from command import find_folder
-from suite import Case, Suite, operator_limits
+from suite import Case, Suite, operator_limits, read_tensors
 
 SETTING = "ONNX2CPP_ONNX_TEST_DATA"
 KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
@@ -22,7 +25,21 @@ NAMES = [
 BEYOND_LIMITS = {f"test_training_dropout{variant}" for variant in ("", "_default", "_default_mask", "_mask")}
 
 
-def load_case(folder):
+def with_exact_inverse_dft(original, scratch):
+    """ONNX's data has rounding errors of more than its own tolerance where the answer is 0."""
+    folder = shutil.copytree(original, scratch / original.name)
+    data_set = folder / "test_data_set_0"
+    signal = read_tensors(data_set, "input")[0].astype(np.float64)
+    result = np.fft.ifft(signal[..., 0] + 1j * signal[..., 1], axis=1)
+    exact = np.stack([result.real, result.imag], axis=-1).astype(np.float32)
+    np.testing.assert_allclose(exact, read_tensors(data_set, "output")[0], rtol=1e-6, atol=1e-5)
+    onnx.save_tensor(onnx.numpy_helper.from_array(exact), data_set / "output_0.pb")
+    return folder
+
+
+def load_case(folder, scratch):
+    if folder.name in ("test_dft_inverse", "test_dft_inverse_opset19"):
+        folder = with_exact_inverse_dft(folder, scratch)
     case = Case(folder, rtol=1e-3, atol=1e-7)
     if (folder / "data.json").exists():
         settings = json.loads((folder / "data.json").read_text())
@@ -40,7 +57,8 @@ def suite(request, tmp_path_factory):
     names = [
         item.callspec.params["name"] for item in request.session.items if item.originalname == "test_case"
     ]
-    return Suite({name: load_case(data / name) for name in names}, tmp_path_factory.mktemp("suite"))
+    scratch = tmp_path_factory.mktemp("data")
+    return Suite({name: load_case(data / name, scratch) for name in names}, tmp_path_factory.mktemp("suite"))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -69,7 +69,7 @@ void add_compile_options(CLI::App& app, Request& request) {
       ->type_name("TARGET")
       ->group(kCodeGroup);
   app.add_option("--tile-rows", options.tile_rows,
-                 "Run chains of layers N rows at a time, to save RAM. Default: chosen for speed")
+                 "Run chains of layers N rows at a time. Default: the compiler chooses")
       ->type_name("N")
       ->group(kCodeGroup);
   add_repeated(app, "--dump-after", "STAGE",
