@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "compiler/import/strings.h"
 #include "compiler/ir/array.h"
 #include "driver/tensors.h"
 
@@ -49,11 +50,28 @@ std::vector<int64_t> coordinates_of(int64_t position, std::vector<int64_t> shape
   return shape;
 }
 
+/// Says how they differ. The room that each has for its bytes does not count.
+std::string compare_strings(const Tensor& actual, const Tensor& expected) {
+  const std::vector<int64_t> shape(actual.shape.begin(), actual.shape.end() - 1);
+  const std::vector<int64_t> expected_shape(expected.shape.begin(), expected.shape.end() - 1);
+  if (shape != expected_shape) return fmt::format("it has {} strings, expected {}", shape, expected_shape);
+  const std::vector<std::string> ours = importer::texts_of(actual);
+  const std::vector<std::string> theirs = importer::texts_of(expected);
+  const auto [our, their] = std::ranges::mismatch(ours, theirs);
+  if (our == ours.end()) return "";
+  return fmt::format("the string at {} is {:?}, expected {:?}", coordinates_of(our - ours.begin(), shape),
+                     *our, *their);
+}
+
 }  // namespace
 
 Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected,
                    const VerifyOptions& options) {
   Comparison result{name};
+  if (actual.type == ElementType::String && expected.type == ElementType::String) {
+    result.mismatch = compare_strings(actual, expected);
+    return result;
+  }
   if (actual.type != expected.type || actual.shape != expected.shape) {
     result.mismatch = fmt::format("it is {}, expected {}", type_and_shape(actual), type_and_shape(expected));
     return result;

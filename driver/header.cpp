@@ -21,6 +21,7 @@ std::string c_type(ElementType type) {
     case ElementType::Float32: return "float";
     case ElementType::Float64: return "double";
     case ElementType::Bool: return "bool";
+    case ElementType::String: return "char";
     case ElementType::Float16:
     case ElementType::BFloat16: return fmt::format("onnx2cpp_{}", name_of(type));
     default: return fmt::format("{}_t", name_of(type));

@@ -8,6 +8,7 @@
 
 #include "compiler/import/import.h"
 #include "compiler/import/outline.h"
+#include "driver/strings.h"
 #include "driver/tensors.h"
 
 namespace onnx2cpp::driver {
@@ -33,6 +34,9 @@ std::vector<Extent> extents_for(const InputDef& input, const Tensor& example, co
   std::vector<Extent> extents;
   for (const int64_t extent : example.shape) extents.push_back({extent, extent});
   if (!input.shape) return extents;
+  if ((input.type == ElementType::String) != (example.type == ElementType::String))
+    fail<UsageError>("input {:?} is {}, but was given {}", input.name, input.type_name,
+                     type_and_shape(example));
   if (input.shape->size() != extents.size()) {
     fail<UsageError>("input {:?} has rank {}, but was given {}", input.name, input.shape->size(),
                      type_and_shape(example));
@@ -74,6 +78,7 @@ void read_dims(const Report& report, const TensorInfo& input, const Tensor& valu
 
 /// Floats lie in [-1, 1). Bytes take any value. Wider integers are often indices, so they are 0 or 1.
 Tensor seeded_tensor(ElementType type, const std::vector<int64_t>& shape, std::mt19937& generator) {
+  if (type == ElementType::String) return seeded_strings(shape, generator);
   std::vector<double> values(count_elements(shape));
   for (double& value : values) {
     // The standard fixes what the generator gives, but not what distributions make of it.
@@ -151,8 +156,9 @@ Arguments bind_inputs(const Report& report, const Inputs& inputs) {
       fail<UsageError>("input {:?}, {}, has no value. Add --input {}=FILE", input.name,
                        report.type_and_shape(input), input.name);
     }
-    read_dims(report, input, value->second, dims);
-    arguments.inputs.push_back(convert_input(input.name, value->second, input.type));
+    arguments.inputs.push_back(
+        fit_strings(report, input, convert_input(input.name, value->second, input.type)));
+    read_dims(report, input, arguments.inputs.back(), dims);
   }
   for (const std::optional<int64_t>& dim : dims) arguments.dims.push_back(dim.value_or(0));
   return arguments;
@@ -161,7 +167,8 @@ Arguments bind_inputs(const Report& report, const Inputs& inputs) {
 Inputs with_seeded_inputs(const Report& report, Inputs given, double size) {
   DimValues dims(report.dims.size());
   for (const TensorInfo& input : report.inputs) {
-    if (given.contains(input.name)) read_dims(report, input, given.at(input.name), dims);
+    if (given.contains(input.name))
+      read_dims(report, input, fit_strings(report, input, given.at(input.name)), dims);
   }
   std::mt19937 generator;
   for (const TensorInfo& input : report.inputs) {

@@ -9,7 +9,9 @@
 
 #include "compiler/base/check.h"
 #include "compiler/import/import.h"
+#include "compiler/import/strings.h"
 #include "driver/files.h"
+#include "driver/strings.h"
 #include "driver/tensors.h"
 
 namespace onnx2cpp {
@@ -65,6 +67,23 @@ int64_t column_major_position(int64_t position, const std::vector<int64_t>& shap
   return result;
 }
 
+/// NumPy pads strings with NULs too. Its type "S5" has 5 bytes, and "<U5" has 5 code points.
+Tensor parse_strings(std::string_view descr, const std::vector<int64_t>& shape, bool column_major,
+                     std::string_view rest) {
+  const bool unicode = descr[1] == 'U';
+  const int64_t width = (element_count(to_shape(parse_shape(descr.substr(2)))) * (unicode ? 4 : 1)).value();
+  if (width == 0) fail("its type {:?} has no room for characters", descr);
+  const std::string_view data = take(rest, (Dim(driver::count_elements(shape)) * width).value());
+  std::vector<std::string> texts(data.size() / width);
+  for (int64_t i = 0; i < std::ssize(texts); ++i) {
+    const std::string_view item =
+        data.substr((column_major ? column_major_position(i, shape) : i) * width, width);
+    texts[i] = unicode ? driver::utf32_to_utf8(item, descr[0] == '>') : std::string(item);
+    texts[i].erase(texts[i].find_last_not_of('\0') + 1);
+  }
+  return importer::string_tensor(shape, texts);
+}
+
 Tensor parse_npy(std::string_view rest) {
   if (!rest.starts_with(kMagic)) fail("it is not a NumPy array. Write it with numpy.save");
   const char major_version = take(rest, kMagic.size() + 2)[kMagic.size()];
@@ -74,11 +93,14 @@ Tensor parse_npy(std::string_view rest) {
   const std::string_view header = take(rest, header_size);
 
   const std::string_view descr = entry(header, "descr", '\'', '\'');
+  const bool column_major = entry(header, "fortran_order", ' ', ',') == "True";
+  if (descr.size() > 2 && (descr[1] == 'S' || descr[1] == 'U'))
+    return parse_strings(descr, parse_shape(entry(header, "shape", '(', ')')), column_major, rest);
   const NpyType* type = std::ranges::find_if(
       kNpyTypes, [&](const NpyType& each) { return descr.size() == 3 && descr.ends_with(each.code); });
-  if (type == std::end(kNpyTypes)) fail("its type {:?} is not a float, an integer or a bool", descr);
+  if (type == std::end(kNpyTypes))
+    fail("its type {:?} is not a float, an integer, a bool or a string of fixed width", descr);
   const bool big_endian = descr[0] == '>';
-  const bool column_major = entry(header, "fortran_order", ' ', ',') == "True";
 
   Tensor tensor{type->type, parse_shape(entry(header, "shape", '(', ')'))};
   const std::string_view data = take(rest, driver::count_bytes(tensor.type, tensor.shape));
@@ -106,14 +128,18 @@ Tensor read_tensor(const std::filesystem::path& file) {
 
 void write_npy(const Tensor& tensor, const std::filesystem::path& file) {
   const NpyType* type = std::ranges::find(kNpyTypes, tensor.type, &NpyType::type);
-  if (type == std::end(kNpyTypes)) {
+  const bool strings = tensor.type == ElementType::String && !tensor.shape.empty();
+  if (type == std::end(kNpyTypes) && !strings) {
     write_npy(*driver::convert(tensor, ElementType::Float32), file);
     return;
   }
+  const std::string descr =
+      strings ? fmt::format("|S{}", tensor.shape.back()) : fmt::format("<{}", type->code);
   std::string extents;
-  for (const int64_t extent : tensor.shape) extents += fmt::format("{}, ", extent);
+  for (const int64_t extent : std::span(tensor.shape).first(tensor.shape.size() - (strings ? 1 : 0)))
+    extents += fmt::format("{}, ", extent);
   std::string header =
-      fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", type->code, extents);
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", descr, extents);
   // The format asks for data that starts at a multiple of 64 bytes.
   header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ').push_back('\n');
 

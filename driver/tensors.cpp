@@ -65,6 +65,7 @@ Tensor from_doubles(ElementType type, const std::vector<int64_t>& shape, const s
 
 std::optional<Tensor> convert(const Tensor& tensor, ElementType type) {
   if (tensor.type == type) return tensor;
+  if (tensor.type == ElementType::String || type == ElementType::String) return std::nullopt;
   const std::vector<double> values = to_doubles(tensor);
   if (is_float(type)) return from_doubles(type, tensor.shape, values);
   // Integers do not pass through doubles, which hold only 53 bits.

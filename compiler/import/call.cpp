@@ -36,7 +36,7 @@ const T& only(const std::vector<T>& values, std::string_view name, std::string_v
 }  // namespace
 
 bool Call::has_input(int position) const {
-  return position < input_count() && arguments[position].typed.value;
+  return position < input_count() && arguments[position].typed.exists();
 }
 
 const TypedValue& Call::typed_input(int position) const {

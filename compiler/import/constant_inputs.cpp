@@ -8,6 +8,7 @@
 
 #include "compiler/import/input_shapes.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/strings.h"
 #include "compiler/ir/ops.h"
 
 namespace onnx2cpp::importer {
@@ -55,7 +56,19 @@ Shape shape_for(const InputDef& input, int64_t count) {
   return shape;
 }
 
+ir::Value strings_from_text(InputDef input, const std::string& text, ir::Builder& builder) {
+  std::vector<std::string> texts;
+  for (const auto& part : std::views::split(text, ',')) texts.emplace_back(part.begin(), part.end());
+  if (text.empty()) texts.emplace_back();
+  if (input.shape) input.shape->pop_back();
+  const Shape shape = shape_for(input, length(texts));
+  if (element_count(shape) != length(texts))
+    fail<UsageError>("{} strings do not fill the shape {}", texts.size(), to_string(shape));
+  return builder.constant(ir::to_array(string_tensor(static_extents(shape), texts)));
+}
+
 ir::Value from_text(const InputDef& input, const std::string& text, ir::Builder& builder) {
+  if (input.type == ElementType::String) return strings_from_text(input, text, builder);
   const ir::Array values = parse_list(text, type_of(input));
   const Shape shape = shape_for(input, values.size());
   if (values.size() == 1) return full(builder, values.at(0), shape);

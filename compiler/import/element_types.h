@@ -9,11 +9,19 @@
 
 namespace onnx2cpp::importer {
 
-/// What an ONNX name stands for: a tensor in its compute form. Other kinds of value, such as
-/// sequences, belong here too, since operators reach their inputs only through `Call`.
+struct Sequence;
+
+/// What an ONNX name stands for: a tensor in its compute form, a sequence of them, or an optional that
+/// may hold either. Operators see only tensors of numbers, unless their `takes` says otherwise.
 struct TypedValue {
-  ir::Value value;  ///< Null for an optional input that is omitted.
+  ir::Value value;  ///< Null unless it is a tensor, or an optional that may hold one.
   ElementType type = ElementType::Float32;
+  std::shared_ptr<const Sequence> sequence;
+  std::optional<Dim> presence;  ///< Of an optional: 1 if it has an element, or else 0.
+
+  bool is_container() const { return sequence || presence; }
+  /// False for an input or output that a node omits.
+  bool exists() const { return value || is_container(); }
 };
 
 using TypedValues = std::vector<TypedValue>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/dispatch.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/node_order.h"
 #include "compiler/import/operators.h"
@@ -77,7 +78,7 @@ std::set<std::string> sources_of(const NodeDef& node, Scope& scope) {
 
 Binding binding_of(const TypedValue& typed, const std::set<std::string>& sources) {
   const ir::Node* node = typed.value.node;
-  if (node == nullptr || node->is<ir::Extents>() || is_known(*node)) return {typed};
+  if (node != nullptr && (node->is<ir::Extents>() || is_known(*node))) return {typed};
   return {typed, sources};
 }
 
@@ -153,7 +154,7 @@ class GraphLowerer {
                                  : call_operator(call, scope, origin);
     for (int i = 0; i < call.output_count(); ++i) {
       if (!call.has_output(i)) continue;
-      if (i >= length(results) || !results[i].typed.value) {
+      if (i >= length(results) || !results[i].typed.exists()) {
         fail("it has no result for its output {}", quote(node.outputs[i]));
       }
       scope.values[node.outputs[i]] = results[i];
@@ -196,7 +197,7 @@ class GraphLowerer {
       if (i < length(inputs)) scope.values[graph.inputs[i].name] = binding_of(inputs[i], sources);
     }
     TypedValues results = without_sources(lower(scope, graph.outputs));
-    if (std::ranges::any_of(results, [](const TypedValue& each) { return !each.value; })) {
+    if (std::ranges::any_of(results, [](const TypedValue& each) { return !each.exists(); })) {
       fail("one of its outputs is missing");
     }
     return results;
@@ -227,14 +228,15 @@ class GraphLowerer {
       if (std::ranges::count(*notes_, note) == 0) notes_->push_back(note);
     };
 
-    const Results results = find_operator(node.domain, node.op_type)->lower(call);
+    const Results results = lower_operator(*find_operator(node.domain, node.op_type), call);
     Bindings bindings(results.values.size());
     for (int i = 0; i < length(bindings); ++i) {
       const ir::Value value = results.values[i];
-      if (!value) continue;
-      const ElementType type =
-          results.types.empty() ? result_type(call, schema, i, value.type()) : results.types[i];
-      bindings[i] = binding_of({value, type}, sources);
+      if (!results.typed.empty()) {
+        bindings[i] = binding_of(results.typed[i], sources);
+      } else if (value) {
+        bindings[i] = binding_of({value, result_type(call, schema, i, value.type())}, sources);
+      }
     }
     return bindings;
   }

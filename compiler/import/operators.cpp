@@ -33,11 +33,13 @@ const Table& table() {
 
 }  // namespace
 
-Results::Results(const TypedValues& all) {
-  for (const TypedValue& each : all) {
-    values.push_back(each.value);
-    types.push_back(each.type);
-  }
+Results::Results(const TypedValues& all) : typed(all) {
+  for (const TypedValue& each : all) values.push_back(each.value);
+}
+
+Operators taking(Takes takes, Operators operators) {
+  for (Operator& each : operators) each.takes = takes;
+  return operators;
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view name) {

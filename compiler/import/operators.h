@@ -18,20 +18,27 @@ struct Results {
   Results(const TypedValues& all);
   // NOLINTEND(google-explicit-constructor)
 
-  ir::Values values;               ///< Outputs that the node omits may be null, or left off the end.
-  std::vector<ElementType> types;  ///< Empty, or one for each value.
+  ir::Values values;  ///< Outputs that the node omits may be null, or left off the end.
+  TypedValues typed;  ///< Empty, or one for each value.
 };
 
 using Lowering = std::function<Results(const Call&)>;
+
+/// The values that a lowering handles by itself. `dispatch.h` deals with the others.
+enum class Takes : uint8_t { Numbers, NumbersAndStrings, Anything };
 
 struct Operator {
   std::string_view name;
   Lowering lower;
   std::string_view limits;  ///< What it refuses, if anything.
   std::string_view domain = kOnnxDomain;
+  Takes takes = Takes::Numbers;
 };
 
 using Operators = std::vector<Operator>;
+
+/// Sets `takes` for a whole family.
+Operators taking(Takes takes, Operators operators);
 
 constexpr std::string_view kMicrosoftDomain = "com.microsoft";
 

@@ -17,6 +17,7 @@ ElementTypeFacts facts_of(ElementType type) {
     case ElementType::Int16: return {"int16", Type::Int16};
     case ElementType::Int32: return {"int32", Type::Int32};
     case ElementType::Int64: return {"int64", Type::Int64};
+    case ElementType::String: return {"string", Type::UInt8};
     case ElementType::Bool: return {"bool", Type::Bool};
     case ElementType::Float16: return {"float16", Type::UInt16};
     case ElementType::Float64: return {"float64", Type::Float64};

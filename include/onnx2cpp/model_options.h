@@ -25,7 +25,7 @@ struct ModelOptions {
   std::map<std::string, Extent> dims;
   /// `--shape`: extents by the name of an input.
   std::map<std::string, std::vector<Extent>> shapes;
-  /// `--const`: inputs to turn into constants. Text is a comma-separated list of numbers, which
+  /// `--const`: inputs to turn into constants. Text is a comma-separated list of values, which
   /// takes the input's declared type and shape.
   std::map<std::string, std::variant<std::string, Tensor>> constants;
   /// `--output`: tensors at which to cut the graph. Empty keeps the model's own outputs.

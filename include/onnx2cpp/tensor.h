@@ -16,6 +16,7 @@ enum class ElementType : uint8_t {
   Int16 = 5,
   Int32 = 6,
   Int64 = 7,
+  String = 8,  ///< UTF-8 bytes, padded with NULs along one more, last, extent.
   Bool = 9,
   Float16 = 10,
   Float64 = 11,

@@ -77,7 +77,7 @@ Operators arithmetic_operators() {
       {"BitwiseOr", pairwise(Op::Or)},
       {"BitwiseXor", pairwise(Op::Xor)},
       {"Div", pairwise(Op::Div)},
-      {"Equal", pairwise(Op::Equal), "not strings"},
+      {"Equal", pairwise(Op::Equal)},
       {"Greater", swapped(Op::Less)},
       {"GreaterOrEqual", swapped(Op::LessEqual)},
       {"Less", pairwise(Op::Less)},

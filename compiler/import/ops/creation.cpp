@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/import/ops/common.h"
+#include "compiler/import/strings.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -23,7 +24,11 @@ Results constant(const Call& call) {
     const std::vector<double> values = call.reals("value_floats");
     return builder.constant(ir::Array::from_doubles(Type::Float32, {length(values)}, values));
   }
-  if (call.has("value_string") || call.has("value_strings")) fail("the element type string is not supported");
+  if (call.has("value_strings")) return string_constant(builder, call.texts("value_strings"));
+  if (call.has("value_string")) {
+    const Value one = string_constant(builder, {call.text("value_string")}).value;
+    return TypedValue{pick(one, 0, 0), ElementType::String};
+  }
   fail("it lacks the attribute value");
 }
 
@@ -99,7 +104,7 @@ Value one_hot(const Call& call) {
 
 Operators creation_operators() {
   return {
-      {"Constant", constant, "not strings"},
+      {.name = "Constant", .lower = constant, .takes = Takes::NumbersAndStrings},
       {"ConstantOfShape", constant_of_shape},
       {"EyeLike", eye_like},
       {"OneHot", one_hot},

@@ -78,7 +78,8 @@ std::vector<int> trailing_axes(const Call& call) {
 }
 
 TypedValues layer_normalization(const Call& call) {
-  const auto [x, type] = call.typed_input(0);
+  const Value x = call.input(0);
+  const ElementType type = call.typed_input(0).type;
   const auto [average, variance] = moments(x, trailing_axes(call));
   const Value inverse = inverse_deviation(call, variance);
   Value y = (x - average) * inverse * broadcast_to(cast(call.input(1), x.type()), x.shape());

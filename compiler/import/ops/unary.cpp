@@ -63,7 +63,8 @@ TypedValue cast_operator(const Call& call) {
 }
 
 TypedValue bit_cast(const Call& call) {
-  const auto [x, from] = call.typed_input(0);
+  const Value x = call.input(0);
+  const ElementType from = call.typed_input(0).type;
   const ElementType to = element_type(call.integer("to"));
   if (bits_of(from) != bits_of(to)) fail("{} and {} differ in size", name_of(from), name_of(to));
   // Bool holds only 0 and 1, so a cast keeps its bits.

@@ -68,6 +68,7 @@ InputDef convert_input(const onnx::ValueInfoProto& proto) {
     const std::string& name = dim.dim_param();
     if (name != "?" && name != "*" && name != "None" && name != "-1") extent.name = name;
   }
+  if (input.type == ElementType::String) shape.push_back({.name = proto.name() + "_bytes"});
   return input;
 }
 

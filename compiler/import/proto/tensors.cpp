@@ -7,6 +7,7 @@
 #include "compiler/import/external_data.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/proto/convert.h"
+#include "compiler/import/strings.h"
 #include "compiler/ir/array.h"
 
 namespace onnx2cpp::importer {
@@ -73,8 +74,8 @@ std::vector<int64_t> sparse_positions(const ir::Array& indices, const std::vecto
 
 std::optional<ElementType> supported_type(int64_t code) {
   using enum ElementType;
-  for (const ElementType type : {Float32, UInt8, Int8, UInt16, Int16, Int32, Int64, Bool, Float16, Float64,
-                                 UInt32, UInt64, BFloat16}) {
+  for (const ElementType type : {Float32, UInt8, Int8, UInt16, Int16, Int32, Int64, String, Bool, Float16,
+                                 Float64, UInt32, UInt64, BFloat16}) {
     if (static_cast<int64_t>(type) == code) return type;
   }
   return std::nullopt;
@@ -103,6 +104,10 @@ ElementType element_type(const std::string& name) {
 
 Tensor decode(const onnx::TensorProto& proto, const std::filesystem::path& file) {
   Tensor tensor{element_type(proto.data_type()), {proto.dims().begin(), proto.dims().end()}};
+  if (tensor.type == ElementType::String) {
+    byte_count(tensor);  // It refuses negative extents.
+    return string_tensor(tensor.shape, {proto.string_data().begin(), proto.string_data().end()});
+  }
   tensor.bytes = stored_bytes(proto, tensor, file);
   if (tensor.bytes.size() != byte_count(tensor)) {
     fail("the tensor holds {} bytes, but {} {} needs {}", tensor.bytes.size(), name_of(tensor.type),
@@ -116,6 +121,8 @@ Tensor decode(const onnx::TensorProto& proto, const std::filesystem::path& file)
 
 Tensor decode(const onnx::SparseTensorProto& proto, const std::filesystem::path& file) {
   const Tensor values = decode(proto.values(), file);
+  if (values.type == ElementType::String)
+    fail("a sparse tensor of strings is not supported; store it densely");
   Tensor dense{values.type, {proto.dims().begin(), proto.dims().end()}};
   // The file's size puts no limit on this allocation.
   if (byte_count(dense) > std::numeric_limits<int32_t>::max())
