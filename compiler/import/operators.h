@@ -50,6 +50,7 @@ Operators creation_operators();
 Operators function_operators();
 Operators gather_operators();
 Operators matrix_operators();
+Operators n_gram_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators recurrent_operators();
@@ -59,6 +60,7 @@ Operators sampling_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();
+Operators text_operators();
 Operators unary_operators();
 
 /// Null if it is not supported.

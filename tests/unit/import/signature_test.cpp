@@ -99,7 +99,7 @@ TEST_CASE("--output cuts off what follows") {
 }
 
 TEST_CASE("an input of an unsupported type is refused by name") {
-  CHECK_THROWS_MATCHES(with_inputs("string[2] x"), ModelError, says(R"(input "x" has the type string)"));
+  CHECK_THROWS_MATCHES(with_inputs("complex64[2] x"), ModelError, says(R"(input "x" has the type complex64)"));
   CHECK_THROWS_MATCHES(with_inputs("seq(float[2]) x"), ModelError, says("has the type sequence"));
 }
 
