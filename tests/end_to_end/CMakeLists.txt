@@ -12,6 +12,7 @@ function(onnx2cpp_end_to_end_test name cost)
     ONNX2CPP_CXX=${CMAKE_CXX_COMPILER}
     ONNX2CPP_MODELS=${ONNX2CPP_MODELS}
     ONNX2CPP_ONNX_TEST_DATA=${ONNX2CPP_ONNX_TEST_DATA}
+    ORT_DISABLE_TELEMETRY=1
     PYTHONPATH=${onnx2cpp_SOURCE_DIR}/tools)
   set_tests_properties(end_to_end.${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 COST ${cost})
 endfunction()

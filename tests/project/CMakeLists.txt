@@ -15,6 +15,7 @@ foreach(name IN ITEMS layering add_model dev bench)
     ONNX2CPP_BUILD=${onnx2cpp_BINARY_DIR}
     ONNX2CPP_CMAKE=${CMAKE_COMMAND}
     ONNX2CPP_MAKE=${CMAKE_MAKE_PROGRAM}
+    ORT_DISABLE_TELEMETRY=1
     PYTHONPATH=${onnx2cpp_SOURCE_DIR}/tools:${onnx2cpp_SOURCE_DIR}/tests/end_to_end)
 endforeach()
 
