@@ -58,7 +58,7 @@ endfunction()
 function(onnx2cpp_add_model library)
   # Each of these is an option of the command. The plural of one that may be repeated takes a list.
   set(single NAME TARGET EMIT TRIPLE FLOAT_ABI TILE_ROWS)
-  set(repeated DIMS SHAPES CONSTS OUTPUTS)
+  set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PROFILE" "MODEL;${single}" "DEPENDS;${repeated}")
   set(caller "onnx2cpp_add_model(${library})")
   if(DEFINED arg_UNPARSED_ARGUMENTS)

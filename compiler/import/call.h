@@ -18,6 +18,9 @@ struct Binding {
   std::set<std::string> sources;
 };
 
+/// What --bound gives: the largest shapes of tensors, by name.
+using Bounds = std::map<std::string, std::vector<int64_t>>;
+
 /// One use of an operator. Asking for what the node lacks throws a ModelError that says so.
 struct Call {
   ir::Builder* builder = nullptr;
@@ -25,6 +28,7 @@ struct Call {
   int opset = 1;
   std::vector<Binding> arguments;
   Attributes attributes;  ///< The node's, and its schema's defaults.
+  const Bounds* bounds = nullptr;  ///< Null inside ONNX's own functions, whose names users do not know.
 
   /// Lowers the subgraph in an attribute, into the region that is being built.
   std::function<TypedValues(std::string_view attribute, const TypedValues& inputs)> subgraph;

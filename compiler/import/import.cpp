@@ -54,7 +54,7 @@ ir::Model import_document(const Document& document, const ModelOptions& options)
   ir::Model model;
   ir::Builder builder;
   const TypedValues values = lower_graph(document, bind_inputs(document.graph, options, model, builder),
-                                         outputs, builder, model.notes);
+                                         outputs, options.bounds, builder, model.notes);
   ir::Values results;
   for (int i = 0; i < length(values); ++i) {
     builder.set_origin(std::make_shared<ir::Origin>(outputs[i], "Output"));

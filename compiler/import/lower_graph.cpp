@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/bounds.h"
 #include "compiler/import/dispatch.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/node_order.h"
@@ -21,6 +22,7 @@ struct Frame {
   const Attributes* attributes = nullptr;  ///< Of the call.
   std::string name_prefix;                 ///< Tells the calls of one function apart.
   SharedOrigin origin;  ///< Set inside ONNX's own functions, whose nodes mean nothing to users.
+  const Bounds* bounds = nullptr;
 };
 
 /// The names of one graph.
@@ -146,18 +148,20 @@ class GraphLowerer {
                      : std::make_shared<ir::Origin>(frame.name_prefix + node.name, node.op_type);
     builder_->set_origin(origin);
     Call call{.builder = builder_, .node = &node, .attributes = resolve_attributes(node, frame)};
+    call.bounds = frame.bounds;
     for (const std::string& name : node.inputs) call.arguments.push_back(lookup(name, scope, "its input"));
 
     const FunctionDef* function = frame.origin ? nullptr : document_->function_of(node);
     const Bindings results = function != nullptr
-                                 ? call_function(*function, call, {.name_prefix = origin->name + "/"})
+                                 ? call_function(*function, call, {.name_prefix = origin->name + "/", .bounds = frame.bounds})
                                  : call_operator(call, scope, origin);
     for (int i = 0; i < call.output_count(); ++i) {
       if (!call.has_output(i)) continue;
       if (i >= length(results) || !results[i].typed.exists()) {
         fail("it has no result for its output {}", quote(node.outputs[i]));
       }
-      scope.values[node.outputs[i]] = results[i];
+      TypedValue& result = (scope.values[node.outputs[i]] = results[i]).typed;
+      if (result.value) result.value = within_bound(call, i, result.value);
     }
   }
 
@@ -251,9 +255,10 @@ class GraphLowerer {
 }  // namespace
 
 TypedValues lower_graph(const Document& document, std::map<std::string, Binding> inputs,
-                        const std::vector<std::string>& outputs, ir::Builder& builder,
+                        const std::vector<std::string>& outputs, const Bounds& bounds, ir::Builder& builder,
                         std::vector<std::string>& notes) {
-  const Frame frame{&document.opsets};
+  check_bounds(document, bounds);
+  const Frame frame{.opsets = &document.opsets, .bounds = &bounds};
   Scope scope{&document.graph, &frame, nullptr, std::move(inputs)};
   return without_sources(GraphLowerer(document, outputs, builder, notes).lower(scope, outputs));
 }

@@ -8,7 +8,7 @@ namespace onnx2cpp::importer {
 
 /// Returns the values of `outputs` in the document's main graph, given those of its inputs.
 TypedValues lower_graph(const Document& document, std::map<std::string, Binding> inputs,
-                        const std::vector<std::string>& outputs, ir::Builder& builder,
+                        const std::vector<std::string>& outputs, const Bounds& bounds, ir::Builder& builder,
                         std::vector<std::string>& notes);
 
 }  // namespace onnx2cpp::importer

@@ -71,6 +71,8 @@ class Builder {
   /// The extent that `count`, an integer tensor of one element, holds. It makes a new symbol unless the
   /// value follows from other extents. Outside [least, most] the run ends with BadShape.
   Dim bind(Value count, int64_t least, int64_t most);
+  /// Whether the extent has a value only inside the innermost region.
+  bool is_local(const Dim& extent) const;
   Values call(External external, const Values& operands);
 
   /// Makes the run end with `failure` unless every element of `ok` is true.

@@ -234,6 +234,8 @@ Dim Builder::bind(Value count, int64_t least, int64_t most) {
   return symbol;
 }
 
+bool Builder::is_local(const Dim& extent) const { return scopes_.back()->defines(extent); }
+
 Values Builder::call(External external, const Values& operands) {
   const Types types = external.results;
   return results_of(emit(std::move(external), Type::Bool, {}, operands), types);

@@ -25,6 +25,8 @@ struct ModelOptions {
   std::map<std::string, Extent> dims;
   /// `--shape`: extents by the name of an input.
   std::map<std::string, std::vector<Extent>> shapes;
+  /// `--bound`: the largest shapes of tensors whose extents depend on data.
+  std::map<std::string, std::vector<int64_t>> bounds;
   /// `--const`: inputs to turn into constants. Text is a comma-separated list of values, which
   /// takes the input's declared type and shape.
   std::map<std::string, std::variant<std::string, Tensor>> constants;

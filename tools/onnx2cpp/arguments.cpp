@@ -55,6 +55,15 @@ std::vector<Extent> parse_shape(std::string_view text) {
   return shape;
 }
 
+std::vector<int64_t> parse_bound(std::string_view text) {
+  std::vector<int64_t> shape;
+  for (const Extent& extent : parse_shape(text)) {
+    if (extent.min != extent.max) throw UsageError("give only the largest extents, such as 1x100");
+    shape.push_back(extent.max);
+  }
+  return shape;
+}
+
 std::variant<std::string, Tensor> parse_constant(const std::string& text) {
   if (text.ends_with(".npy") || text.ends_with(".pb")) return read_tensor(text);
   return text;

@@ -20,6 +20,9 @@ Extent parse_extent(std::string_view text);
 /// Extents joined by `x`, or "scalar".
 std::vector<Extent> parse_shape(std::string_view text);
 
+/// The same, without ranges.
+std::vector<int64_t> parse_bound(std::string_view text);
+
 /// Reads a .npy or .pb file, and leaves any other text for the importer to read as numbers.
 std::variant<std::string, Tensor> parse_constant(const std::string& text);
 

@@ -54,6 +54,10 @@ void add_compile_options(CLI::App& app, Request& request) {
   add_assignments(app, "--shape", "INPUT=SHAPE", "The same by input: image=1x3x224x224, or tokens=1x1..256",
                   model.shapes, parse_shape)
       ->group(kModelGroup);
+  add_assignments(app, "--bound", "TENSOR=SHAPE",
+                  "The largest shape of a tensor whose extents depend on data: boxes=100x4", model.bounds,
+                  parse_bound)
+      ->group(kModelGroup);
   add_assignments(app, "--const", "INPUT=VALUE",
                   "Turn an input into a constant: sr=16000, axes=0,2 or a .npy or .pb file", model.constants,
                   parse_constant)

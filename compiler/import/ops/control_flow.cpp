@@ -1,5 +1,6 @@
 // Operators that run subgraphs.
-#include "compiler/import/ops/common.h"
+#include "compiler/import/bounds.h"
+#include "compiler/import/ops/loops.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -20,20 +21,10 @@ TypedValues with_types(const Values& values, TypedValues like) {
   return like;
 }
 
-/// Builder::loop with element types. `body` returns the next carried values, then those to stack.
-TypedValues typed_loop(
-    const Call& call, const Dim& trips, const TypedValues& initial,
-    const std::function<TypedValues(const Dim& counter, const TypedValues& carried)>& body) {
-  TypedValues yielded;
-  const Values results =
-      call.builder->loop(trips, values_of(initial), [&](const Dim& counter, const Values& carried) {
-        yielded = body(counter, with_types(carried, initial));
-        if (yielded.size() < initial.size()) fail("its body has too few outputs");
-        const Values values = values_of(yielded);
-        const auto first_stacked = values.begin() + length(initial);
-        return ir::Trip{{values.begin(), first_stacked}, {first_stacked, values.end()}};
-      });
-  return with_types(results, yielded);
+/// Splits a body's results into `carried` values and those to stack.
+LoopTrip to_trip(const TypedValues& results, int carried) {
+  if (length(results) < carried) fail("its body has too few outputs");
+  return {{}, {results.begin(), results.begin() + carried}, {results.begin() + carried, results.end()}};
 }
 
 TypedValues if_operator(const Call& call) {
@@ -51,31 +42,54 @@ TypedValues if_operator(const Call& call) {
   return with_types(results, yielded);
 }
 
-bool is_always_true(Value condition) {
-  const auto known = known_array(condition);
-  return known && known->size() == 1 && known->at(0).as_int() != 0;
+/// Sets how many trips a Loop has room for. Returns its trip count, if each trip has to compare with that.
+Value limit_trips(const Call& call, int first_stacked, LoopStart& start) {
+  constexpr int64_t kEndless = std::numeric_limits<int32_t>::max();
+  const Value count = call.has_input(0) ? elements_of(call.scalar(0))[0] : Value();
+  const std::optional<Dim> known = count ? known_dim(count) : std::nullopt;
+  std::optional<int64_t> most = count ? upper_bound(count) : std::nullopt;
+  std::optional<int> stacked;
+  for (int output = call.output_count() - 1; output >= first_stacked; --output) {
+    if (call.has_output(output)) stacked = output;
+    const std::optional<int64_t> bound = given_bound(call, output, 0, -1);
+    if (!bound || (most && *most <= *bound)) continue;
+    most = bound;
+    start.must_stop = true;
+  }
+  if (!most && stacked) fail_as_unbounded(call, *stacked, {0});
+  start.must_stop = start.must_stop || !most;
+  if (known && !start.must_stop) {
+    start.most_trips = max(*known, 0);
+    return {};
+  }
+  start.most_trips = most.value_or(kEndless);
+  return count;
 }
 
-constexpr std::string_view kLoopLimits =
-    "the number of trips must follow from constants and dimensions, and carried values must keep their "
-    "shapes; "
-    "not sequences or optionals";
-
 TypedValues loop(const Call& call) {
-  const auto refuse = [] {
-    fail("a loop that ends on a condition is not supported; export it with a fixed trip count");
+  const int carried = std::max(call.input_count() - 2, 0);
+  LoopStart start{.carried = typed_inputs(call, 2, call.input_count()), .outputs = axis_range(0, carried)};
+  const Value count = limit_trips(call, carried, start);
+  // A loop with a count and no condition ignores its body's.
+  const bool conditional = call.has_input(1) || !call.has_input(0);
+  const Value yes = call.builder->constant(Scalar::from_int(Type::Bool, 1));
+  const auto may_start = [&](const Dim& trip, Value condition) {
+    condition = reshape(cast(condition, Type::Bool), {});
+    return count ? condition & (dim_value(*call.builder, trip) < count) : condition;
   };
-  if (!call.has_input(0)) refuse();
-  const bool conditional = call.has_input(1);
-  const Dim trips = conditional && call.constant_scalar(1).as_int() == 0 ? 0 : max(call.dim(0), 0);
-  const TypedValues initial = typed_inputs(call, 2, call.input_count());
-  return typed_loop(call, trips, initial, [&](const Dim& counter, const TypedValues& carried) {
+  start.running = may_start(0, call.has_input(1) ? call.scalar(1) : yes);
+  return run_loop(call, start, [&](const Dim& counter, const TypedValues& values) {
     const TypedValue number = {dim_value(*call.builder, counter), ElementType::Int64};
-    const TypedValue running = {call.builder->constant(Scalar::from_int(Type::Bool, 1)), ElementType::Bool};
-    const TypedValues results = call.subgraph("body", join({number, running}, carried));
+    const TypedValues results = call.subgraph("body", join({number, {yes, ElementType::Bool}}, values));
     if (results.empty()) fail("its body has too few outputs");
-    if (conditional && trips.max() > 1 && !is_always_true(results[0].value)) refuse();
-    return TypedValues(results.begin() + 1, results.end());
+    LoopTrip trip = to_trip({results.begin() + 1, results.end()}, carried);
+    trip.running = may_start(counter + 1, conditional ? results[0].value : yes);
+    // What the node omits has no bound, so it gets no room.
+    for (int i = 0; i < length(trip.stacked); ++i) {
+      Value& x = trip.stacked[i].value;
+      if (!call.has_output(carried + i)) x = full(*call.builder, {x.type()}, {0});
+    }
+    return trip;
   });
 }
 
@@ -97,11 +111,13 @@ TypedValues scan_over(const Call& call, TypedValues inputs) {
     steps =
         i == 0 ? x.dim(0) : call.builder->require_equal(steps, x.dim(0), "the length of the scanned inputs");
   }
-  const TypedValues initial(inputs.begin(), inputs.begin() + states);
-  TypedValues results = typed_loop(call, steps, initial, [&](const Dim& counter, TypedValues arguments) {
+  const LoopStart start{.most_trips = steps,
+                        .carried = {inputs.begin(), inputs.begin() + states},
+                        .outputs = axis_range(0, states)};
+  TypedValues results = run_loop(call, start, [&](const Dim& counter, TypedValues arguments) {
     for (int i = states; i < length(inputs); ++i)
       arguments.push_back({pick(inputs[i].value, 0, counter), inputs[i].type});
-    return call.subgraph("body", arguments);
+    return to_trip(call.subgraph("body", arguments), states);
   });
   for (int i = 0; states + i < length(results); ++i) {
     Value& y = results[states + i].value;
@@ -114,15 +130,27 @@ TypedValues scan_over(const Call& call, TypedValues inputs) {
 TypedValues scan(const Call& call) {
   if (call.opset >= 9) return scan_over(call, typed_inputs(call, 0, call.input_count()));
   // Opset 8 has sequence_lens first, and a batch axis on everything else.
-  if (call.has_input(0)) fail("sequence_lens is not supported; export the model for opset 9 or later");
   const Dim batch = call.input(1).dim(0);
-  return typed_loop(call, batch, {}, [&](const Dim& item, const TypedValues&) {
+  const int64_t states = call.input_count() - 1 - call.count("num_scan_inputs");
+  const Dim longest = call.input(call.input_count() - 1).dim(1);
+  return run_loop(call, {batch}, [&](const Dim& item, const TypedValues&) {
+    const Dim steps = call.has_input(0)
+                          ? call.builder->bind(pick(reshape(call.input(0), {batch}), 0, item), 0, longest.max())
+                          : longest;
+    call.builder->require_at_most(steps, longest, "a sequence's length");
     TypedValues inputs = typed_inputs(call, 1, call.input_count());
-    for (TypedValue& each : inputs) {
-      call.builder->require_equal(each.value.dim(0), batch, "the batch size");
-      each.value = pick(each.value, 0, item);
+    for (int i = 0; i < length(inputs); ++i) {
+      Value& x = inputs[i].value;
+      call.builder->require_equal(x.dim(0), batch, "the batch size");
+      x = pick(x, 0, item);
+      if (i < states) continue;
+      call.builder->require_equal(x.dim(0), longest, "the length of the scanned inputs");
+      x = slice(x, 0, 0, steps);
     }
-    return scan_over(call, inputs);
+    TypedValues results = scan_over(call, inputs);
+    for (int64_t i = states; i < length(results); ++i)
+      results[i].value = pad_to(results[i].value, join({longest}, extents_of(results[i].value, 1)));
+    return LoopTrip{.stacked = results};
   });
 }
 
@@ -131,8 +159,8 @@ TypedValues scan(const Call& call) {
 Operators control_flow_operators() {
   return {
       {"If", if_operator, "not sequences or optionals"},
-      {"Loop", loop, kLoopLimits},
-      {"Scan", scan, "not sequence_lens, which only opset 8 has"},
+      {"Loop", loop, "carried values must keep their ranks; not sequences or optionals"},
+      {"Scan", scan},
   };
 }
 
