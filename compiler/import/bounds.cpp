@@ -94,12 +94,14 @@ Interval computed_interval(const ir::Node& node, int depth) {
                                     : each;
 }
 
-/// It overlooks that 32- and 64-bit integers wrap. That is safe, since extents are checked when they are bound.
+/// It overlooks that 32- and 64-bit integers wrap. That is safe, since extents are checked when they are
+/// bound.
 Interval interval_of(const ir::Node& node, int depth) {
   if (node.type == Type::Bool) return {0, 1};
   const Interval found = depth == 0 ? Interval() : computed_interval(node, depth - 1);
   if (bytes_of(node.type) >= 4) return found;
-  const Interval whole{identity_of(Op::Max, node.type).as_double(), identity_of(Op::Min, node.type).as_double()};
+  const Interval whole{identity_of(Op::Max, node.type).as_double(),
+                       identity_of(Op::Min, node.type).as_double()};
   return found.low >= whole.low && found.high <= whole.high ? found : whole;
 }
 
@@ -115,7 +117,8 @@ Value element_at(Value x, Shape position, int depth) {
     return element_at(x.operand(0), through(view->map), depth - 1);
   if (const auto* map = x.node->as<ir::Map>(); map != nullptr && follows) {
     Values operands;
-    for (int k = 0; k < arity(map->op); ++k) operands.push_back(element_at(x.operand(k), position, depth - 1));
+    for (int k = 0; k < arity(map->op); ++k)
+      operands.push_back(element_at(x.operand(k), position, depth - 1));
     return x.builder->map(map->op, operands, x.type());
   }
   if (const auto* concat = x.node->as<ir::Concat>(); concat != nullptr && follows) {
@@ -133,7 +136,8 @@ Value element_at(Value x, Shape position, int depth) {
 void check_bounds(const Document& document, const Bounds& bounds) {
   for (const auto& [name, shape] : bounds) {
     const auto in_function = [&](const auto& function) { return computes(function.second.body, name); };
-    if (name.empty() || !(computes(document.graph, name) || std::ranges::any_of(document.functions, in_function)))
+    if (name.empty() ||
+        !(computes(document.graph, name) || std::ranges::any_of(document.functions, in_function)))
       fail<UsageError>("--bound names {}, which no node of the model computes", quote(name));
     if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
       fail<UsageError>("--bound gives {} a negative extent", quote(name));

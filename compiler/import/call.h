@@ -27,7 +27,7 @@ struct Call {
   const NodeDef* node = nullptr;
   int opset = 1;
   std::vector<Binding> arguments;
-  Attributes attributes;  ///< The node's, and its schema's defaults.
+  Attributes attributes;           ///< The node's, and its schema's defaults.
   const Bounds* bounds = nullptr;  ///< Null inside ONNX's own functions, whose names users do not know.
 
   /// Lowers the subgraph in an attribute, into the region that is being built.

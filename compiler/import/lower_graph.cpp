@@ -152,9 +152,10 @@ class GraphLowerer {
     for (const std::string& name : node.inputs) call.arguments.push_back(lookup(name, scope, "its input"));
 
     const FunctionDef* function = frame.origin ? nullptr : document_->function_of(node);
-    const Bindings results = function != nullptr
-                                 ? call_function(*function, call, {.name_prefix = origin->name + "/", .bounds = frame.bounds})
-                                 : call_operator(call, scope, origin);
+    const Bindings results =
+        function != nullptr
+            ? call_function(*function, call, {.name_prefix = origin->name + "/", .bounds = frame.bounds})
+            : call_operator(call, scope, origin);
     for (int i = 0; i < call.output_count(); ++i) {
       if (!call.has_output(i)) continue;
       if (i >= length(results) || !results[i].typed.exists()) {

@@ -18,8 +18,9 @@ Table make_table() {
        {activation_operators,    arithmetic_operators, control_flow_operators, convolution_operators,
         creation_operators,      function_operators,   gather_operators,       matrix_operators,
         normalization_operators, pooling_operators,    recurrent_operators,    reduction_operators,
-        resize_operators,        sampling_operators,   shape_operators,        signal_operators,
-        slicing_operators,       unary_operators,      n_gram_operators,       text_operators}) {
+        resize_operators,        sampling_operators,   scatter_operators,      selection_operators,
+        shape_operators,         signal_operators,     slicing_operators,      unary_operators,
+        n_gram_operators,        text_operators}) {
     for (const Operator& each : family()) {
       ensure(table.emplace(std::pair(each.domain, each.name), each).second, "an operator is listed twice");
     }

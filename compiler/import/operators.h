@@ -57,6 +57,8 @@ Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
+Operators scatter_operators();
+Operators selection_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();

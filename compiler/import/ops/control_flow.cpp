@@ -134,9 +134,9 @@ TypedValues scan(const Call& call) {
   const int64_t states = call.input_count() - 1 - call.count("num_scan_inputs");
   const Dim longest = call.input(call.input_count() - 1).dim(1);
   return run_loop(call, {batch}, [&](const Dim& item, const TypedValues&) {
-    const Dim steps = call.has_input(0)
-                          ? call.builder->bind(pick(reshape(call.input(0), {batch}), 0, item), 0, longest.max())
-                          : longest;
+    const Dim steps = call.has_input(0) ? call.builder->bind(pick(reshape(call.input(0), {batch}), 0, item),
+                                                             0, longest.max())
+                                        : longest;
     call.builder->require_at_most(steps, longest, "a sequence's length");
     TypedValues inputs = typed_inputs(call, 1, call.input_count());
     for (int i = 0; i < length(inputs); ++i) {

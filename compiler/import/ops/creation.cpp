@@ -1,6 +1,7 @@
 // Tensors that are made from attributes, extents and coordinates.
 #include <cmath>
 
+#include "compiler/import/bounds.h"
 #include "compiler/import/ops/common.h"
 #include "compiler/import/strings.h"
 
@@ -33,8 +34,7 @@ Results constant(const Call& call) {
 }
 
 TypedValue constant_of_shape(const Call& call) {
-  const Shape shape = call.dims(0);
-  for (const Dim& extent : shape) call.builder->require_at_most(0, extent, "an extent of the shape");
+  const Shape shape = shape_input(call, 0);
   const TypedValue fill =
       call.has("value") ? call.tensor("value") : TypedValue{call.builder->constant(Scalar{Type::Float32})};
   return {broadcast_to(reshape(fill.value, {}), shape), fill.type};
@@ -51,19 +51,26 @@ Value shape(const Call& call) {
 }
 
 Dim range_length(const Call& call) {
-  const double delta = call.constant_scalar(2).as_double();
-  if (delta == 0) fail("its delta is 0");
-  const bool whole = known_dims(call.input(0)) && known_dims(call.input(1)) && known_dims(call.input(2));
-  if (whole || !is_float(call.input(0).type())) {
-    const Dim direction = delta > 0 ? 1 : -1;
-    return max(ceil_div((call.dim(1) - call.dim(0)) * direction, call.dim(2) * direction), 0);
+  const Value start = call.scalar(0);
+  const Value limit = call.scalar(1);
+  const Value delta = call.scalar(2);
+  const std::optional<Dim> step = known_dim(delta);
+  if (step == 0) fail("its delta is 0");
+  if (step && step->is_constant() && known_dim(start) && known_dim(limit)) {
+    const Dim direction = step->value() > 0 ? 1 : -1;
+    return max(ceil_div((call.dim(1) - call.dim(0)) * direction, *step * direction), 0);
   }
-  call.constant(0);
-  call.constant(1);
-  const Value steps = (call.scalar(1) - call.scalar(0)) / call.scalar(2);
-  const double count = std::ceil(known_array(steps)->at(0).as_double());
-  if (!std::isfinite(count)) fail("its number of steps is not finite");
-  return max(Scalar::from_double(Type::Int64, count).as_int(), 0);
+  Value count;
+  if (is_float(start.type())) {
+    count = ir::apply(Op::Ceil, {(limit - start) / delta});
+    if (const auto known = known_array(count); known && !std::isfinite(known->at(0).as_double()))
+      fail("its number of steps is not finite");
+  } else {
+    const Value stride = cast(delta, Type::Int64);
+    count = (cast(limit, Type::Int64) - cast(start, Type::Int64) + stride - clip(stride, -1, 1)) / stride;
+  }
+  call.builder->check(~equal(delta, 0), Status::BadShape);
+  return to_extent(call, {0, 1, 2}, maximum(cast(count, Type::Int64), 0), given_bound(call, 0, 0, 1));
 }
 
 Value range(const Call& call) {
@@ -89,13 +96,12 @@ Value trilu(const Call& call) {
 }
 
 Value one_hot(const Call& call) {
-  const Dim depth = call.dim(1);
-  call.builder->require_at_most(0, depth, "the depth");
+  const int rank = call.input(0).rank() + 1;
+  const int axis = normalize_axis(call.integer("axis"), rank);
+  const Dim depth = to_extent(call, {1}, elements_of(call.scalar(1))[0], given_bound(call, 0, axis, rank));
   const Value values = reshape(call.input(2), {2});
   Value indices = cast(call.input(0), Type::Int64);
   if (call.opset >= 11) indices = select(indices < 0, indices + extent_like(indices, depth), indices);
-  const int rank = indices.rank() + 1;
-  const int axis = normalize_axis(call.integer("axis"), rank);
   const Value hot = equal(unsqueeze(indices, axis), along_axis(call.builder->index(depth), axis, rank));
   return select(hot, pick(values, 0, 1), pick(values, 0, 0));
 }

@@ -1,5 +1,5 @@
 // Operators that read at positions that another tensor gives.
-#include "compiler/import/ops/common.h"
+#include "compiler/import/ops/gathers.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -16,16 +16,6 @@ std::optional<int64_t> unsigned_limit(Value indices) {
     case Type::UInt16: return std::numeric_limits<uint16_t>::max();
     default: return std::nullopt;
   }
-}
-
-/// Checks indices into an axis of `extent`, and counts the negative ones from its end.
-Value checked_indices(Value indices, const Dim& extent) {
-  if (!is_integer(indices.type())) fail("its indices are {}, but must be integers", name_of(indices.type()));
-  const std::optional<int64_t> limit = unsigned_limit(indices);
-  if (!limit || *limit >= extent.min()) check_range(indices, -extent, extent - 1);
-  if (limit) return indices;
-  if (indices.type() != position_type(extent)) indices = cast(indices, Type::Int64);
-  return select(indices < 0, indices + extent_like(indices, extent), indices);
 }
 
 /// Gathers as a view, if the indices are known and evenly spaced.
@@ -57,13 +47,6 @@ Value gather(const Call& call) {
   const int axis = normalize_axis(call.integer("axis"), data.rank());
   if (const Value view = gather_as_view(data, call.input(1), axis)) return view;
   return take(data, checked_indices(call.input(1), data.dim(axis)), axis);
-}
-
-/// result[i] = data[i], except that `positions` gives the coordinate on `axis`.
-Value take_along(Value data, Value positions, int axis) {
-  IndexMap map = axes_from(0, data.rank());
-  map[axis] = 0;
-  return data.builder->gather(data, map, {axis}, {positions});
 }
 
 Value gather_elements(const Call& call) {
@@ -116,6 +99,21 @@ Value reverse_sequence(const Call& call) {
 }
 
 }  // namespace
+
+Value checked_indices(Value indices, const Dim& extent) {
+  if (!is_integer(indices.type())) fail("its indices are {}, but must be integers", name_of(indices.type()));
+  const std::optional<int64_t> limit = unsigned_limit(indices);
+  if (!limit || *limit >= extent.min()) check_range(indices, -extent, extent - 1);
+  if (limit) return indices;
+  if (indices.type() != position_type(extent)) indices = cast(indices, Type::Int64);
+  return select(indices < 0, indices + extent_like(indices, extent), indices);
+}
+
+Value take_along(Value data, Value positions, int axis) {
+  IndexMap map = axes_from(0, data.rank());
+  map[axis] = 0;
+  return data.builder->gather(data, map, {axis}, {positions});
+}
 
 Operators gather_operators() {
   return {

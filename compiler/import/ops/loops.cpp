@@ -159,7 +159,9 @@ class LoopBuilder {
              to_string(first.shape()), to_string(next[i].value.shape()));
       }
       for (int axis = 0; axis < first.rank(); ++axis) {
-        const auto has_it = [&](const Growth& each) { return std::ranges::count(each.places, Place{i, axis}) > 0; };
+        const auto has_it = [&](const Growth& each) {
+          return std::ranges::count(each.places, Place{i, axis}) > 0;
+        };
         if (next[i].value.dim(axis) != first.dim(axis) && std::ranges::none_of(growths_, has_it))
           new_places.push_back({i, axis});
       }
@@ -183,7 +185,8 @@ class LoopBuilder {
         continue;
       }
       alike->places.push_back(place);
-      if (growth.given && (!alike->given || growth.capacity < alike->capacity)) alike->capacity = growth.capacity;
+      if (growth.given && (!alike->given || growth.capacity < alike->capacity))
+        alike->capacity = growth.capacity;
       alike->given = alike->given || growth.given;
     }
     if (!new_places.empty()) throw Revised();

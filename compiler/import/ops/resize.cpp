@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/import/bounds.h"
 #include "compiler/import/ops/fractions.h"
 #include "compiler/import/ops/interpolation.h"
 
@@ -70,18 +71,19 @@ std::optional<float> known_ratio(const Dim& output, const Dim& input) {
 }
 
 void apply_sizes(const Call& call, const std::vector<int>& chosen, ResizeAxes& axes) {
-  const Shape sizes = call.dims(3);
+  const std::string_view policy =
+      call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  if (policy != "stretch" || call.flag("antialias")) call.dims(3);  // These need the scales themselves.
+  const Values sizes = elements_of(call.input(3));
   require_count(sizes.size(), chosen.size(), "sizes");
   for (int i = 0; i < length(chosen); ++i) {
     ResizeAxis& axis = axes[chosen[i]];
-    if (sizes[i] == axis.input) continue;
-    call.builder->require_at_most(0, sizes[i], "a size");
+    const Dim size = to_extent(call, {3}, sizes[i], given_bound(call, 0, chosen[i], length(axes)));
+    if (size == axis.input) continue;
     call.builder->require_at_most(1, axis.input, "an extent that is resized");
-    axis.output = sizes[i];
+    axis.output = size;
     axis.scale = known_ratio(axis.output, axis.input);
   }
-  const std::string_view policy =
-      call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch") return;
   std::vector<float> scales;
   for (const int axis : chosen) {

@@ -80,50 +80,97 @@ Value grid_sample(const Call& call) {
   return cast(blend.result(), input.type());
 }
 
-/// The samples of RoiAlign along spatial axis `i`, in the space [roi, c, bin y, bin x, sample y, sample x].
-Samples roi_samples(const Call& call, int i, const Shape& space) {
-  const Value rois = call.input(1) * call.real("spatial_scale");
+/// Where regions lie along one spatial axis of RoiAlign's input. Each is a vector with one entry a region.
+struct RegionAxis {
+  Value start;
+  Value bin;  ///< The length of one bin.
+};
+
+RegionAxis region_axis(const Call& call, Value rois, int i) {
   const bool half_pixel =
       call.choice("coordinate_transformation_mode", {"output_half_pixel", "half_pixel"}) == "half_pixel";
   const auto corner = [&](int column) {
-    return along_axis(pick(rois, 1, column) - (half_pixel ? 0.5 : 0), 0, length(space));
-  };
-  const auto steps = [&](int axis) {
-    return along_axis(iota(*call.builder, space[axis], rois.type()), axis, length(space));
+    return pick(rois, 1, column) * call.real("spatial_scale") - (half_pixel ? 0.5 : 0);
   };
   const Value start = corner(1 - i);
   const Value size = half_pixel ? corner(3 - i) - start : maximum(corner(3 - i) - start, 1);
-  const Value bin = size / space[2 + i].value();
-  const Value position = start + steps(2 + i) * bin + (steps(4 + i) + 0.5) * bin / space[4 + i].value();
-  const Dim extent = call.input(0).dim(2 + i);
-  const Value end = extent_like(rois, extent);
-  Samples samples = to_samples(filter_taps(clip(position, 0, end - 1), {}), extent, "border");
-  for (Sample& sample : samples) sample.inside = (position >= -1) & (position <= end);
-  return samples;
+  return {start, size / call.count(i == 0 ? "output_height" : "output_width")};
+}
+
+/// Which of the samples in each bin to take along one axis, as a vector, and how many a bin has.
+struct BinSamples {
+  Value numbers;
+  Value count;
+};
+
+/// Combines the chosen samples of each bin, from the space [roi, c, bin y, bin x, sample y, sample x].
+Value sample_bins(const Call& call, Value rois, Value images, const std::array<BinSamples, 2>& chosen,
+                  Op combine) {
+  const Value x = call.input(0);
+  const Shape space = {rois.dim(0),
+                       x.dim(1),
+                       call.count("output_height"),
+                       call.count("output_width"),
+                       chosen[0].numbers.dim(0),
+                       chosen[1].numbers.dim(0)};
+  const auto along = [&](Value vector, int axis) { return along_axis(vector, axis, length(space)); };
+  // ONNX's maximum runs over the weighted corners, and not over the interpolated samples.
+  Blend blend{move_axis(x, 1, 0), space, {ir::axis(1)}, {{{along(images, 0)}}}, combine};
+  for (const int i : {0, 1}) {
+    const RegionAxis region = region_axis(call, rois, i);
+    const Value bin = along(region.bin, 0);
+    const Value position = along(region.start, 0) +
+                           along(iota(*call.builder, space[2 + i], bin.type()), 2 + i) * bin +
+                           (along(chosen[i].numbers, 4 + i) + 0.5) * bin / chosen[i].count;
+    const Value end = extent_like(rois, x.dim(2 + i));
+    Samples samples = to_samples(filter_taps(clip(position, 0, end - 1), {}), x.dim(2 + i), "border");
+    for (Sample& sample : samples) sample.inside = (position >= -1) & (position <= end);
+    blend.axes.push_back(samples);
+  }
+  return reduce(combine, blend.result(), {4, 5}, false);
+}
+
+/// One region whose size decides how many samples its bins have. They are taken one at a time, so that
+/// their number needs no room.
+Value sample_adaptively(const Call& call, Value roi, Value image, Op combine) {
+  constexpr int64_t kMostSamples = int64_t{1} << 24;  // Float32 counts exactly up to here.
+  ir::Builder& builder = *call.builder;
+  const auto count_along = [&](int i) {
+    return maximum(ir::apply(Op::Ceil, {region_axis(call, roi, i).bin}), 0);
+  };
+  const Value rows = count_along(0);
+  const Value columns = count_along(1);
+  const Dim count = builder.bind(cast(rows * columns, Type::Int64), 0, kMostSamples);
+  const Shape shape = {1, call.input(0).dim(1), call.count("output_height"), call.count("output_width")};
+  const Value none = full(builder, identity_of(combine, call.input(0).type()), shape);
+  const Value total = builder.loop(count, {none}, [&](const Dim& number, const Values& so_far) {
+    const Value column = extent_like(columns, number) % columns;
+    const Value row = (extent_like(columns, number) - column) / columns;
+    const Value sample = sample_bins(call, roi, image, {{{row, rows}, {column, columns}}}, combine);
+    return ir::Trip{{binary(combine, so_far[0], sample)}, {}};
+  })[0];
+  const Value taken = extent_like(total, count);
+  return pick(select(taken > 0, combine == Op::Max ? total : total / taken, 0), 0, 0);
 }
 
 Value roi_align(const Call& call) {
+  const Value rois = call.input(1);
   require_rank(call.input(0), 4, "its input");
-  require_rank(call.input(1), 2, "rois");
-  call.builder->require_equal(call.input(1).dim(1), 4, "the last extent of rois");
-  const int64_t ratio = call.integer("sampling_ratio");
-  if (ratio < 1)
-    fail("an adaptive sampling_ratio is not supported; export the model with a fixed one, such as 2");
-  const Value x = call.input(0);
-  const Shape space = {call.input(1).dim(0),       x.dim(1), call.count("output_height"),
-                       call.count("output_width"), ratio,    ratio};
-  const Value images = reshape(call.input(2), {space[0]});
-  check_range(images, 0, x.dim(0) - 1);
-  const Samples image = {{along_axis(images, 0, length(space))}};
-  // ONNX's maximum runs over the weighted corners, and not over the interpolated samples.
+  require_rank(rois, 2, "rois");
+  call.builder->require_equal(rois.dim(1), 4, "the last extent of rois");
+  const Value images = reshape(call.input(2), {rois.dim(0)});
+  check_range(images, 0, call.input(0).dim(0) - 1);
   const Op combine = call.choice("mode", {"avg", "max"}) == "max" ? Op::Max : Op::Add;
-  const Blend blend{move_axis(x, 1, 0),
-                    space,
-                    {ir::axis(1)},
-                    {image, roi_samples(call, 0, space), roi_samples(call, 1, space)},
-                    combine};
-  return combine == Op::Max ? reduce(Op::Max, blend.result(), {4, 5}, false)
-                            : mean(blend.result(), {4, 5}, false);
+  const int64_t ratio = call.integer("sampling_ratio");
+  if (ratio < 1) {
+    return call.builder->loop(rois.dim(0), {}, [&](const Dim& roi, const Values&) {
+      return ir::Trip{{},
+                      {sample_adaptively(call, slice(rois, 0, roi, 1), slice(images, 0, roi, 1), combine)}};
+    })[0];
+  }
+  const BinSamples all{iota(*call.builder, ratio, rois.type()), extent_like(rois, ratio)};
+  const Value total = sample_bins(call, rois, images, {all, all}, combine);
+  return combine == Op::Max ? total : total / extent_like(total, Dim(ratio) * ratio);
 }
 
 /// Samples the input at every displaced tap, which leaves a matrix product.
@@ -172,7 +219,7 @@ Operators sampling_operators() {
   return {
       {"DeformConv", deform_conv},
       {"GridSample", grid_sample},
-      {"RoiAlign", roi_align, "sampling_ratio must be at least 1"},
+      {"RoiAlign", roi_align},
   };
 }
 

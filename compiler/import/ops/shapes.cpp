@@ -1,14 +1,53 @@
 // Operators that rearrange or repeat the elements of one tensor.
 #include <algorithm>
 
+#include "compiler/import/bounds.h"
 #include "compiler/import/ops/common.h"
 
 namespace onnx2cpp::importer {
 namespace {
 
+/// The shape that Reshape is given. Entries that data decides come out as plain extents, or as -1 for
+/// one that follows from the others.
+Shape requested_shape(const Call& call) {
+  const Value x = call.input(0);
+  if (call.opset < 5 && !call.has_input(1)) return to_shape(call.integers("shape"));
+  Values entries = elements_of(call.input(1));
+  Shape shape;
+  std::vector<int> open;
+  for (const Value& entry : entries) {
+    if (!known_dim(entry)) open.push_back(length(shape));
+    shape.push_back(known_dim(entry).value_or(-1));
+  }
+  if (open.empty()) return shape;
+
+  Value product = dim_value(*call.builder, 1);
+  for (int axis = 0; axis < length(entries); ++axis) {
+    Value& entry = entries[axis];
+    if (axis < x.rank() && !call.flag("allowzero"))
+      entry = select(equal(entry, 0), extent_like(entry, x.dim(axis)), entry);
+    product = product * select(equal(entry, -1), 1, entry);
+  }
+  const Value size = extent_like(product, element_count(x.shape()));
+  if (std::ranges::count(shape, Dim(-1)) == 1) {
+    call.builder->check(equal(entries[open[0]], -1) | equal(product, size), Status::BadShape);
+    return shape;
+  }
+  for (const int axis : open) {
+    const Value inferred = equal(entries[axis], -1);
+    const Value extent = select(inferred, size / product, entries[axis]);
+    // The input's size bounds each extent, but their product would be a useless capacity.
+    std::optional<int64_t> bound = given_bound(call, 0, axis, length(shape));
+    if (!bound) bound = upper_bound(entries[axis]);
+    if (!bound) fail_as_unbounded(call, 0, {1});
+    shape[axis] = to_extent(call, {1}, extent, bound);
+  }
+  return shape;
+}
+
 Value reshape_operator(const Call& call) {
   const Value x = call.input(0);
-  Shape shape = call.opset < 5 ? call.dims_from(1, "shape") : call.dims(1);
+  Shape shape = requested_shape(call);
   std::optional<int> inferred;
   for (int axis = 0; axis < length(shape); ++axis) {
     if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = x.dim(axis);
@@ -66,9 +105,21 @@ Value transpose_operator(const Call& call) {
 }
 
 Value expand(const Call& call) {
-  const Shape shape = call.dims(1);
-  for (const Dim& extent : shape) call.builder->require_at_most(0, extent, "an extent of the shape");
-  return broadcast_to(call.input(0), broadcast_shapes(*call.builder, call.input(0).shape(), shape));
+  const Value x = call.input(0);
+  const Values entries = elements_of(call.input(1));
+  const int rank = std::max(x.rank(), length(entries));
+  Shape shape;
+  for (int from_back = length(entries); from_back > 0; --from_back) {
+    const Value entry = entries[entries.size() - from_back];
+    const Dim own = from_back <= x.rank() ? x.dim(-from_back) : 1;
+    if (own.min() > 1 && !known_dim(entry)) {
+      call.builder->check(equal(entry, 1) | equal(entry, extent_like(entry, own)), Status::BadShape);
+      shape.push_back(own);
+    } else {
+      shape.push_back(to_extent(call, {1}, entry, given_bound(call, 0, rank - from_back, rank)));
+    }
+  }
+  return broadcast_to(x, broadcast_shapes(*call.builder, x.shape(), shape));
 }
 
 Value tile(const Call& call) {
@@ -77,9 +128,14 @@ Value tile(const Call& call) {
   if (call.has_input(2)) {  // Opset 1 repeats one axis.
     repeats[normalize_axis(call.constant_scalar(2).as_int(), x.rank())] = call.dim(1);
   } else {
-    repeats = call.dims(1);
+    const Values entries = elements_of(call.input(1));
+    require_count(entries.size(), x.rank(), "repeats");
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      std::optional<int64_t> bound = given_bound(call, 0, axis, x.rank());
+      if (bound) *bound /= std::max<int64_t>(x.dim(axis).min(), 1);
+      repeats[axis] = to_extent(call, {1}, entries[axis], bound);
+    }
   }
-  require_count(repeats.size(), x.rank(), "repeats");
   Shape copies;
   Shape result;
   IndexMap map;

@@ -1,6 +1,7 @@
 // Operators that cut, join and pad tensors.
 #include <algorithm>
 
+#include "compiler/import/bounds.h"
 #include "compiler/import/ops/common.h"
 
 namespace onnx2cpp::importer {
@@ -26,24 +27,66 @@ Value slice_axis(Value x, int axis, const Dim& start, const Dim& end, int64_t st
   return slice(x, axis, count == 0 ? Dim(0) : first, count, step);
 }
 
+/// The same where data decides a start, an end or a step. All three are Int64 scalars.
+Value slice_axis_by_data(Value x, int axis, Value start, Value end, Value step) {
+  ir::Builder& builder = *x.builder;
+  const Dim extent = x.dim(axis);
+  const Value size = extent_like(start, extent);
+  const int64_t longest = std::max<int64_t>(extent.max(), 1);
+  step = clip(step, -longest, longest);
+  builder.check(~equal(step, 0), Status::BadShape);
+  const Value backwards = cast(step < 0, Type::Int64);
+  const auto position = [&](Value given, const ir::Operand& low) {
+    return clip(select(given < 0, given + size, given), low, size - backwards);
+  };
+  const Value first = position(start, 0);
+  const Value distance = (position(end, -backwards) - first) * (1 - 2 * backwards);
+  const Value count = maximum((distance + abs(step) - 1) / abs(step), 0);
+  if (const std::optional<Dim> known = known_dim(step); known && known->is_constant()) {
+    const Dim taken = builder.bind(count, 0, ceil_div(extent.max(), std::abs(known->value())).value());
+    return slice(x, axis, builder.bind(maximum(first, 0), 0, extent.max()), taken, known->value());
+  }
+  const Type type = position_type(extent);
+  return take(
+      x, iota(builder, builder.bind(count, 0, extent.max()), type) * cast(step, type) + cast(first, type),
+      axis);
+}
+
+/// A list that earlier opsets had as an attribute, as Int64 scalars.
+Values elements_from(const Call& call, int position, std::string_view name) {
+  if (call.has_input(position)) return elements_of(call.input(position));
+  Values elements;
+  for (const int64_t value : call.integers(name)) elements.push_back(dim_value(*call.builder, value));
+  return elements;
+}
+
 Value slice_operator(const Call& call) {
   Value x = call.input(0);
-  const std::vector<Dim> starts = call.dims_from(1, "starts");
-  const std::vector<Dim> ends = call.dims_from(2, "ends");
+  const Values starts = elements_from(call, 1, "starts");
+  const Values ends = elements_from(call, 2, "ends");
   std::vector<int64_t> axes = call.ints_from(3, "axes");
-  std::vector<int64_t> steps = call.ints_from(4, "steps");
+  Values steps = elements_from(call, 4, "steps");
   for (int i = 0, count = axes.empty() ? length(starts) : 0; i < count; ++i) axes.push_back(i);
-  if (steps.empty()) steps.assign(starts.size(), 1);
+  if (steps.empty()) steps.assign(starts.size(), dim_value(*call.builder, 1));
   require_count(ends.size(), starts.size(), "ends");
   require_count(axes.size(), starts.size(), "axes");
   require_count(steps.size(), starts.size(), "steps");
   const std::vector<int> normalized = normalize_axes(axes, x.rank());
-  for (int i = 0; i < length(starts); ++i) x = slice_axis(x, normalized[i], starts[i], ends[i], steps[i]);
+  for (int i = 0; i < length(starts); ++i) {
+    const std::optional<Dim> start = known_dim(starts[i]);
+    const std::optional<Dim> end = known_dim(ends[i]);
+    const std::optional<Dim> step = known_dim(steps[i]);
+    x = start && end && step && step->is_constant()
+            ? slice_axis(x, normalized[i], *start, *end, step->value())
+            : slice_axis_by_data(x, normalized[i], starts[i], ends[i], steps[i]);
+  }
   return x;
 }
 
 Shape split_sizes(const Call& call, const Dim& extent) {
-  Shape sizes = call.dims_from(1, "split");
+  Shape sizes;
+  for (const Value& size : elements_from(call, 1, "split"))
+    sizes.push_back(to_extent(call, {1}, size, extent.max()));
   if (!sizes.empty()) return sizes;
   const int parts = call.output_count();
   if (!call.has("num_outputs"))
@@ -82,6 +125,16 @@ Value concat_operator(const Call& call) {
   return concat(parts, normalize_axis(call.integer("axis", 1), parts[0].rank()));
 }
 
+/// The elements of `x` at `positions` along `axis`, where `mode` says what lies beyond its ends.
+Value take_padded(Value x, int axis, Value positions, std::string_view mode, Value fill) {
+  const Dim extent = x.dim(axis);
+  const Value size = extent_like(positions, extent);
+  if (mode == "constant") return take(pad(x, axis, 0, 1, fill), select(positions < 0, size, positions), axis);
+  if (mode == "reflect") return take(x, reflect(positions, extent), axis);
+  if (mode == "wrap") return take(x, (positions % size + size) % size, axis);
+  return take(x, clip(positions, 0, size - 1), axis);
+}
+
 /// A negative count removes elements.
 Value pad_axis(Value x, int axis, const Dim& before, const Dim& after, std::string_view mode, Value fill) {
   ir::Builder& builder = *x.builder;
@@ -94,25 +147,38 @@ Value pad_axis(Value x, int axis, const Dim& before, const Dim& after, std::stri
   if (mode == "constant") return pad(x, axis, front, back, fill);
   builder.require_at_most(1, kept, "the extent of an axis that is padded with its own elements");
   const Dim extent = front + kept + back;
-  Value positions = iota(builder, extent, position_type(extent * 2));
-  positions = positions - extent_like(positions, front);
-  const Value size = extent_like(positions, kept);
-  if (mode == "reflect") return take(x, reflect(positions, kept), axis);
-  if (mode == "wrap") return take(x, (positions % size + size) % size, axis);
-  return take(x, clip(positions, 0, size - 1), axis);
+  const Value positions = iota(builder, extent, position_type(extent * 2));
+  return take_padded(x, axis, positions - extent_like(positions, front), mode, fill);
+}
+
+/// The same where data decides the counts, which are Int64 scalars.
+Value pad_axis_by_data(const Call& call, Value x, int axis, Value before, Value after, std::string_view mode,
+                       Value fill) {
+  ir::Builder& builder = *call.builder;
+  const Value size = extent_like(before, x.dim(axis));
+  const Dim extent = to_extent(call, {1}, size + before + after, given_bound(call, 0, axis, x.rank()));
+  const int64_t most = x.dim(axis).max();
+  x = slice(x, axis, builder.bind(-minimum(before, 0), 0, most),
+            builder.bind(size + minimum(before, 0) + minimum(after, 0), 0, most));
+  const Type type = position_type(extent * 2);
+  return take_padded(x, axis, iota(builder, extent, type) - cast(maximum(before, 0), type), mode, fill);
 }
 
 Value pad_operator(const Call& call) {
   Value x = call.input(0);
-  const std::vector<Dim> pads = call.dims_from(1, call.has("paddings") ? "paddings" : "pads");
+  const Values pads = elements_from(call, 1, call.has("paddings") ? "paddings" : "pads");
   const std::vector<int> axes =
       call.has_input(3) ? normalize_axes(call.constant(3).to_ints(), x.rank()) : axis_range(0, x.rank());
   require_count(pads.size(), 2 * axes.size(), "pads");
   const std::string_view mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const bool has_fill = call.has_input(2) && element_count(call.input(2).shape()) != 0;
   const Value fill = has_fill ? call.scalar(2) : scalar_like(x, call.real("value", 0));
-  for (int i = 0; i < length(axes); ++i)
-    x = pad_axis(x, axes[i], pads[i], pads[i + length(axes)], mode, fill);
+  for (int i = 0; i < length(axes); ++i) {
+    const std::optional<Dim> before = known_dim(pads[i]);
+    const std::optional<Dim> after = known_dim(pads[i + length(axes)]);
+    x = before && after ? pad_axis(x, axes[i], *before, *after, mode, fill)
+                        : pad_axis_by_data(call, x, axes[i], pads[i], pads[i + length(axes)], mode, fill);
+  }
   return x;
 }
 
