@@ -68,6 +68,11 @@ std::string compare_strings(const Tensor& actual, const Tensor& expected) {
 Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected,
                    const VerifyOptions& options) {
   Comparison result{name};
+  if (actual.absent || expected.absent) {
+    if (actual.absent != expected.absent)
+      result.mismatch = actual.absent ? "it is absent" : "it should be absent";
+    return result;
+  }
   if (actual.type == ElementType::String && expected.type == ElementType::String) {
     result.mismatch = compare_strings(actual, expected);
     return result;

@@ -58,6 +58,7 @@ Report describe(const ir::Model& model, const ir::Schedule& schedule, const kern
     report.dims.push_back({dim.name, fields.declare(dim.name, "dim"), bounds, dim.from_caller});
   }
 
+  report.containers = signature.containers;
   for (const kernel::Layer& layer : program.layers) report.layers.push_back(describe_layer(layer));
   report.workspace_bytes = schedule.workspace_bytes;
   report.weight_bytes = std::ssize(program.module.weights);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/containers.h"
 #include "driver/tensors.h"
 
 namespace onnx2cpp::driver {
@@ -52,7 +53,7 @@ Call::Call(const Executable& executable, const Arguments& arguments)
   for (const Tensor& input : arguments.inputs) {
     std::byte* copy = allocate(std::ssize(input.bytes));
     std::ranges::copy(input.bytes, copy);
-    inputs_.push_back(copy);
+    inputs_.push_back(input.absent ? nullptr : copy);
   }
   for (const TensorInfo& output : report.outputs) outputs_.push_back(allocate(output.max_bytes()));
 }
@@ -76,6 +77,7 @@ std::vector<Tensor> Call::outputs() const {
     const auto* first = static_cast<const std::byte*>(outputs_[tensors.size()]);
     tensors.push_back({output.type, shape, {first, first + count_bytes(output.type, shape)}});
   }
+  mark_absent(executable_.model().signature, dims_, tensors);
   return tensors;
 }
 

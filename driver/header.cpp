@@ -84,7 +84,7 @@ onnx2cpp_status {name}_invoke(
 )",
         "name"_a = report_.name, "version"_a = version(), "target"_a = report_.target,
         "remarks"_a = remarks(), "runtime_version"_a = ONNX2CPP_RUNTIME_VERSION, "sizes"_a = sizes(),
-        "tensors"_a = tensors("Input", report_.inputs) + tensors("Output", report_.outputs),
+        "tensors"_a = tensors("Input", report_.inputs) + tensors("Output", report_.outputs) + containers(),
         "dims"_a = dims(),
         "dims_parameter"_a =
             has_dims() ? "`dims` has a slot for each run-time dimension, in order." : "`dims` may be null.",
@@ -135,12 +135,30 @@ onnx2cpp_status {name}_invoke(
       const std::string macro = upper_case(fmt::format("{}_{}_{}", prefix_, kind, tensor.identifier));
       text += fmt::format("\n// {} {}, {:?}: {}.{}\n", kind, position, tensor.name,
                           report_.type_and_shape(tensor), bounded ? " These are its largest sizes." : "");
+      if (tensor.type == ElementType::String)
+        text += "// The last extent is each string's room: UTF-8, padded with NULs. A full one has no NUL.\n";
       text += fmt::format("#define {}_RANK {}\n", macro, tensor.max_shape.size());
       // C99 has no empty initialiser.
       if (!tensor.max_shape.empty())
         text += fmt::format("#define {}_SHAPE {{{}}}\n", macro, fmt::join(tensor.max_shape, ", "));
       text += fmt::format("#define {0}_ELEMENTS {1}\n#define {0}_BYTES {2}\n", macro, tensor.max_elements(),
                           tensor.max_bytes());
+    }
+    return text;
+  }
+
+  std::string containers() const {
+    std::string text;
+    for (const Container& each : report_.containers) {
+      text += fmt::format("\n// The {}{} {}{:?} has the tensors {}.\n", each.is_optional ? "optional " : "",
+                          each.is_input ? "input" : "output", each.is_sequence ? "sequence " : "", each.name,
+                          each.tensors);
+      if (each.is_input && each.is_optional) text += "// Pass null to leave it out.\n";
+      if (each.presence_dim)
+        text +=
+            fmt::format("// It is absent if dims->{} is 0.\n", report_.dims[*each.presence_dim].identifier);
+      if (each.length_dim)
+        text += fmt::format("// Only the first dims->{} count.\n", report_.dims[*each.length_dim].identifier);
     }
     return text;
   }

@@ -8,6 +8,7 @@
 
 #include "compiler/import/import.h"
 #include "compiler/import/outline.h"
+#include "driver/containers.h"
 #include "driver/strings.h"
 #include "driver/tensors.h"
 
@@ -113,14 +114,22 @@ ModelOptions with_shapes_of(const std::filesystem::path& file, ModelOptions opti
   if (examples.empty()) return options;
   const std::vector<InputDef> declared = declared_inputs(file);
   for (const auto& [name, example] : examples) {
-    const auto input = std::ranges::find(declared, name, &InputDef::name);
+    const auto input =
+        std::ranges::find_if(declared, [&](const InputDef& each) { return belongs_to(name, each); });
     if (input == declared.end()) {
       std::vector<std::string> names;
       for (const InputDef& each : declared) names.push_back(each.name);
       fail<UsageError>("{} has no input {:?}. Its inputs are {}", file.string(), name, names);
     }
     if (options.shapes.contains(name) || options.constants.contains(name)) continue;
-    options.shapes[name] = extents_for(*input, example, options);
+    if (input->is_sequence && name == input->name) {
+      if (!example.absent)
+        fail<UsageError>("input {:?} is a sequence. Give its elements, from {:?} on", name,
+                         element_name(name, 0));
+      options.shapes[name] = {{0, 0}};
+    } else if (!example.absent) {
+      options.shapes[name] = extents_for(*input, example, options);
+    }
   }
   return options;
 }
@@ -136,7 +145,8 @@ Compilation compile_for(const std::filesystem::path& file, Options options, cons
     } catch (const NeedsConstant& need) {
       const size_t known = notes.size();
       for (const std::string& name : need.inputs) {
-        if (!examples.contains(name) || !options.model.constants.emplace(name, examples.at(name)).second)
+        if (!examples.contains(name) || examples.at(name).absent ||
+            !options.model.constants.emplace(name, examples.at(name)).second)
           continue;
         options.model.shapes.erase(name);
         notes.push_back(fmt::format(
@@ -152,7 +162,11 @@ Arguments bind_inputs(const Report& report, const Inputs& inputs) {
   DimValues dims(report.dims.size());
   for (const TensorInfo& input : report.inputs) {
     const auto value = inputs.find(input.name);
-    if (value == inputs.end()) {
+    if (value == inputs.end() || value->second.absent) {
+      if (is_optional_input(report.containers, input.name)) {
+        arguments.inputs.push_back({.type = input.type, .absent = true});
+        continue;
+      }
       fail<UsageError>("input {:?}, {}, has no value. Add --input {}=FILE", input.name,
                        report.type_and_shape(input), input.name);
     }
@@ -160,19 +174,21 @@ Arguments bind_inputs(const Report& report, const Inputs& inputs) {
         fit_strings(report, input, convert_input(input.name, value->second, input.type)));
     read_dims(report, input, arguments.inputs.back(), dims);
   }
-  for (const std::optional<int64_t>& dim : dims) arguments.dims.push_back(dim.value_or(0));
+  for (const DimInfo& dim : report.dims)
+    arguments.dims.push_back(dims[arguments.dims.size()].value_or(dim.from_caller ? dim.bounds.min : 0));
   return arguments;
 }
 
 Inputs with_seeded_inputs(const Report& report, Inputs given, double size) {
   DimValues dims(report.dims.size());
   for (const TensorInfo& input : report.inputs) {
-    if (given.contains(input.name))
+    if (given.contains(input.name) && !given.at(input.name).absent)
       read_dims(report, input, fit_strings(report, input, given.at(input.name)), dims);
   }
   std::mt19937 generator;
   for (const TensorInfo& input : report.inputs) {
-    if (given.contains(input.name)) continue;
+    if (given.contains(input.name) || (size == 0 && is_optional_input(report.containers, input.name)))
+      continue;
     std::vector<int64_t> shape = input.max_shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (!input.dims[axis]) continue;

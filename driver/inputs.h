@@ -27,7 +27,8 @@ struct Arguments {
 Arguments bind_inputs(const Report& report, const Inputs& inputs);
 
 /// `given` plus values for the other inputs, the same on every machine. Each run-time dimension that
-/// is still open lies `size` of the way from its least value to its greatest.
+/// is still open lies `size` of the way from its least value to its greatest. At 0, optional
+/// inputs are left out.
 Inputs with_seeded_inputs(const Report& report, Inputs given, double size);
 
 }  // namespace onnx2cpp::driver

@@ -47,6 +47,20 @@ Json dims_json(const std::vector<DimInfo>& dims) {
   return list;
 }
 
+Json containers_json(const Report& report) {
+  Json list = Json::array();
+  for (const Container& container : report.containers) {
+    Json& entry = list.emplace_back(Json{{"name", container.name},
+                                         {"port", container.is_input ? "input" : "output"},
+                                         {"sequence", container.is_sequence},
+                                         {"optional", container.is_optional},
+                                         {"tensors", container.tensors}});
+    if (container.length_dim) entry["length"] = report.dims[*container.length_dim].name;
+    if (container.presence_dim) entry["presence"] = report.dims[*container.presence_dim].name;
+  }
+  return list;
+}
+
 Json layers_json(const std::vector<LayerInfo>& layers) {
   Json list = Json::array();
   for (const LayerInfo& layer : layers) {
@@ -71,6 +85,7 @@ Json summary_json(const Report& report) {
           {"inputs", tensors_json(report.inputs, report.dims)},
           {"outputs", tensors_json(report.outputs, report.dims)},
           {"dims", dims_json(report.dims)},
+          {"containers", containers_json(report)},
           {"workspace_bytes", report.workspace_bytes},
           {"state_bytes", report.state_bytes},
           {"weight_bytes", report.weight_bytes},

@@ -6,7 +6,7 @@
 
 #include "compiler/base/check.h"
 #include "compiler/import/outline.h"
-#include "onnx2cpp/tensor_file.h"
+#include "driver/containers.h"
 
 namespace onnx2cpp::driver {
 namespace {
@@ -52,16 +52,22 @@ Inputs read_inputs(const fs::path& set, const fs::path& model) {
   for (size_t position = 0; position < declared.size(); ++position) {
     // The importer explains an unsupported type better than the tensor's reader could.
     if (declared[position].type)
-      inputs[declared[position].name] = read_tensor(tensor_file(set, "input", position));
+      inputs.merge(read_input(declared[position], tensor_file(set, "input", position)));
   }
   return inputs;
 }
 
-std::vector<Tensor> read_outputs(const fs::path& set, size_t count) {
-  require_count(set, "output", count);
+std::vector<Tensor> read_outputs(const fs::path& set, const fs::path& model, const Report& report) {
+  const std::vector<std::string> declared = declared_outputs(model);
+  require_count(set, "output", declared.size());
+  std::map<std::string, Tensor> named;
+  for (size_t position = 0; position < declared.size(); ++position)
+    named.merge(read_output(report, declared[position], tensor_file(set, "output", position)));
   std::vector<Tensor> outputs;
-  for (size_t position = 0; position < count; ++position)
-    outputs.push_back(read_tensor(tensor_file(set, "output", position)));
+  for (const TensorInfo& output : report.outputs)
+    outputs.push_back(named.contains(output.name) ? named.at(output.name) : Tensor{.absent = true});
+  for (const TensorInfo& output : report.outputs) named.erase(output.name);
+  for (auto& [name, tensor] : named) outputs.push_back(std::move(tensor));
   return outputs;
 }
 

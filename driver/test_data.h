@@ -12,6 +12,8 @@ namespace onnx2cpp::driver {
 std::vector<std::filesystem::path> find_data_sets(const std::filesystem::path& folder);
 
 Inputs read_inputs(const std::filesystem::path& set, const std::filesystem::path& model);
-std::vector<Tensor> read_outputs(const std::filesystem::path& set, size_t count);
+/// In the order of the report's outputs, and then any elements of sequences for which it has no place.
+std::vector<Tensor> read_outputs(const std::filesystem::path& set, const std::filesystem::path& model,
+                                 const Report& report);
 
 }  // namespace onnx2cpp::driver

@@ -8,6 +8,7 @@
 #include "compiler/import/outline.h"
 #include "compiler/ir/evaluator.h"
 #include "driver/compare.h"
+#include "driver/containers.h"
 #include "driver/executable.h"
 #include "driver/tensors.h"
 #include "driver/test_data.h"
@@ -30,12 +31,23 @@ Outcome run_compiled(const Executable& executable, const Arguments& arguments) {
 
 Outcome run_evaluator(const ir::Model& model, const Arguments& arguments) {
   std::vector<ir::Array> arrays;
-  for (const Tensor& input : arguments.inputs) arrays.push_back(ir::to_array(input));
+  for (const Tensor& input : arguments.inputs)
+    arrays.push_back(input.absent ? ir::Array() : ir::to_array(input));
   std::map<std::string, Dim> symbols;
   for (size_t slot = 0; slot < arguments.dims.size(); ++slot) {
     const ir::RunTimeDim& dim = model.signature.dims[slot];
     if (dim.from_caller)
       symbols[dim.symbol()] = (arguments.dims[slot] - dim.value.constant_term()) / dim.step();
+  }
+  for (const ir::HiddenDim& hidden : model.signature.hidden_dims) {
+    if (hidden.source != ir::HiddenDim::Source::Presence) continue;
+    const bool absent = arguments.inputs[hidden.input].absent;
+    symbols[hidden.symbol.name()] = absent ? 0 : 1;
+    if (!absent) continue;
+    const ir::Node& parameter = *model.graph.parameters[hidden.input];
+    std::vector<int64_t> shape;
+    for (const Dim& extent : parameter.shape) shape.push_back(extent.substitute(symbols).value());
+    arrays[hidden.input] = ir::Array(parameter.type, shape);
   }
   const ir::Evaluation evaluation = ir::evaluate(model.graph, arrays, symbols);
 
@@ -43,6 +55,11 @@ Outcome run_evaluator(const ir::Model& model, const Arguments& arguments) {
   for (const ir::Array& result : evaluation.results) {
     outcome.outputs.push_back(to_tensor(model.signature.outputs[outcome.outputs.size()].type, result));
   }
+  if (outcome.status != ONNX2CPP_OK) return outcome;
+  std::vector<int64_t> dims;
+  for (const ir::RunTimeDim& dim : model.signature.dims)
+    dims.push_back(dim.value.substitute(evaluation.symbols).value());
+  mark_absent(model.signature, dims, outcome.outputs);
   return outcome;
 }
 
@@ -80,8 +97,11 @@ class Verifier {
     for (const double size : {1.0, 0.4, 0.0}) {
       const Inputs inputs = with_seeded_inputs(report, given, size);
       const std::vector<int64_t> dims = bind_inputs(report, inputs).dims;
-      if (std::exchange(previous_dims, dims) == dims) continue;
+      const bool leaves_some_out = std::ranges::any_of(
+          report.inputs, [&](const TensorInfo& each) { return !inputs.contains(each.name); });
+      if (std::exchange(previous_dims, dims) == dims && !leaves_some_out) continue;
       std::string source = inputs.size() == given.size() ? "the given inputs" : "seeded inputs";
+      if (leaves_some_out) source += " without the optional ones";
       for (size_t slot = 0; slot < dims.size(); ++slot) {
         if (report.dims[slot].from_caller)
           source += fmt::format(", {}={}", report.dims[slot].identifier, dims[slot]);
@@ -96,7 +116,7 @@ class Verifier {
     const Executable& executable = build_for(inputs);
     const Report& report = executable.report();
     if (options_.model.outputs.empty()) {
-      const Outcome expected{ONNX2CPP_OK, read_outputs(set, report.outputs.size())};
+      const Outcome expected{ONNX2CPP_OK, read_outputs(set, model_, report)};
       judge(set.string(), report, run_compiled(executable, bind_inputs(report, inputs)), expected);
     } else {
       check_with_evaluator("the inputs of " + set.string(), executable, inputs);
@@ -108,6 +128,7 @@ class Verifier {
   void check_layers(const std::string& source, const Inputs& inputs) {
     std::vector<std::string> outputs;
     for (const TensorInfo& output : executable_->report().outputs) outputs.push_back(output.name);
+    for (const Container& container : executable_->report().containers) outputs.push_back(container.name);
     Options options = options_;
     options.model.outputs = computed_tensors(model_, outputs);
     check_with_evaluator("every tensor for " + source, Executable(model_, options, inputs), inputs);
@@ -134,6 +155,8 @@ class Verifier {
                                   onnx2cpp_status_text(actual.status), onnx2cpp_status_text(expected.status));
       return;
     }
+    if (expected.outputs.size() > report.outputs.size())
+      trial.failure = "the expected sequences and optionals have more tensors than the code can give";
     for (size_t i = 0; i < report.outputs.size(); ++i) {
       trial.comparisons.push_back(
           compare(report.outputs[i].name, actual.outputs[i], expected.outputs[i], verify_options_));

@@ -58,9 +58,11 @@ struct DeclaredExtent {
 
 struct InputDef {
   std::string name;
-  std::optional<ElementType> type;  ///< Unset unless it is a tensor of a supported type.
+  std::optional<ElementType> type;  ///< Unset unless it holds tensors of a supported type.
   std::string type_name;
-  std::optional<std::vector<DeclaredExtent>> shape;
+  std::optional<std::vector<DeclaredExtent>> shape;  ///< Of each tensor.
+  bool is_sequence = false;
+  bool is_optional = false;
 };
 
 /// Declared types and shapes of anything but inputs are left out, since files carry stale ones.
@@ -93,9 +95,16 @@ struct Document {
   }
 };
 
-/// Neither of these names the file in its messages.
+/// What a SequenceProto or an OptionalProto holds.
+struct StoredContainer {
+  bool is_sequence = false;
+  std::vector<Tensor> tensors;
+};
+
+/// None of these names the file in its messages.
 Document read_document(const std::filesystem::path& file);
 Tensor read_tensor_file(const std::filesystem::path& file);
+StoredContainer read_container_file(const std::filesystem::path& file, bool is_optional);
 
 /// The type that ONNX numbers `code`. Throws ModelError if it is not supported.
 ElementType element_type(int64_t code);

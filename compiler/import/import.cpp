@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/import/constant_inputs.h"
+#include "compiler/import/container_ports.h"
 #include "compiler/import/input_shapes.h"
 #include "compiler/import/lower_graph.h"
 #include "compiler/import/messages.h"
@@ -40,27 +41,32 @@ std::map<std::string, Binding> bind_inputs(const GraphDef& graph, const ModelOpt
   declare_inputs(graph, options, model);
   for (const auto& [name, type, shape] : model.signature.inputs) {
     builder.set_origin(std::make_shared<ir::Origin>(name, "Input"));
-    inputs[name] = {{from_storage(builder.parameter(ir::storage_type(type), shape), type), type}, {name}};
+    const ir::Value stored =
+        readable_input(builder.parameter(ir::storage_type(type), shape), name, model.signature);
+    inputs[name] = {{from_storage(stored, type), type}, {name}};
   }
-  return inputs;
+  return with_containers(std::move(inputs), model.signature);
 }
 
-ir::Model import_document(const Document& document, const ModelOptions& options) {
+ir::Model import_document(Document document, ModelOptions options) {
   check_opsets(document);
   const std::vector<std::string>& outputs = chosen_outputs(document.graph, options);
   const UnsupportedOperators unsupported = find_unsupported(document, outputs);
   if (unsupported.unavoidable) throw ModelError(unsupported.message);
 
   ir::Model model;
+  model.signature.containers = split_sequence_inputs(document.graph, options);
   ir::Builder builder;
   const TypedValues values = lower_graph(document, bind_inputs(document.graph, options, model, builder),
                                          outputs, options.bounds, builder, model.notes);
   ir::Values results;
   for (int i = 0; i < length(values); ++i) {
     builder.set_origin(std::make_shared<ir::Origin>(outputs[i], "Output"));
-    results.push_back(to_storage(values[i].value, values[i].type));
-    model.signature.outputs.push_back({outputs[i], values[i].type, results.back().shape()});
-    declare_derived_dims(model.signature.outputs.back(), model.signature);
+    for (const auto& [name, tensor] : output_tensors(outputs[i], values[i], model.signature)) {
+      results.push_back(to_storage(tensor.value, tensor.type));
+      model.signature.outputs.push_back({name, tensor.type, tensor.value.shape()});
+      declare_derived_dims(model.signature.outputs.back(), model.signature);
+    }
   }
   model.graph = builder.finish(results);
   model.warnings = builder.warnings();

@@ -32,12 +32,6 @@ std::string unique_name(const std::string& name, const std::set<std::string>& ta
   return candidate;
 }
 
-std::string unique_dim_name(const std::string& name, const ir::Signature& signature) {
-  std::set<std::string> taken;
-  for (const ir::RunTimeDim& dim : signature.dims) taken.insert(dim.name);
-  return unique_name(name, taken);
-}
-
 /// The prefix keeps symbols apart from keywords, and from the names that the compiler makes up.
 std::string unique_symbol(const std::string& name, const ir::Signature& signature) {
   std::string symbol = "dim_";
@@ -224,6 +218,12 @@ class ShapeResolver {
 };
 
 }  // namespace
+
+std::string unique_dim_name(const std::string& name, const ir::Signature& signature) {
+  std::set<std::string> taken;
+  for (const ir::RunTimeDim& dim : signature.dims) taken.insert(dim.name);
+  return unique_name(name, taken);
+}
 
 ElementType type_of(const InputDef& input) {
   if (!input.type)

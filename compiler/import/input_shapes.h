@@ -14,6 +14,9 @@ void declare_inputs(const GraphDef& graph, const ModelOptions& options, ir::Mode
 /// Adds an entry to the signature's dims for each extent of `output` that is not a number and has none.
 void declare_derived_dims(const ir::Port& output, ir::Signature& signature);
 
+/// `name`, with a number after it if one of the signature's dims has it already.
+std::string unique_dim_name(const std::string& name, const ir::Signature& signature);
+
 /// Throws ModelError unless the input is a tensor of a supported type.
 ElementType type_of(const InputDef& input);
 

@@ -20,7 +20,7 @@ Table make_table() {
         normalization_operators, pooling_operators,    recurrent_operators,    reduction_operators,
         resize_operators,        sampling_operators,   scatter_operators,      selection_operators,
         shape_operators,         signal_operators,     slicing_operators,      unary_operators,
-        n_gram_operators,        text_operators}) {
+        n_gram_operators,        text_operators, sequence_operators}) {
     for (const Operator& each : family()) {
       ensure(table.emplace(std::pair(each.domain, each.name), each).second, "an operator is listed twice");
     }

@@ -59,6 +59,7 @@ Operators resize_operators();
 Operators sampling_operators();
 Operators scatter_operators();
 Operators selection_operators();
+Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();

@@ -23,6 +23,10 @@ std::vector<importer::InputDef> declared_inputs(const std::filesystem::path& fil
   return std::move(graph.inputs);
 }
 
+std::vector<std::string> declared_outputs(const std::filesystem::path& file) {
+  return read_graph(file).outputs;
+}
+
 std::vector<std::string> computed_tensors(const std::filesystem::path& file,
                                           const std::vector<std::string>& outputs) {
   const importer::GraphDef graph = read_graph(file);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
+#include "onnx2cpp/container.h"
 #include "onnx2cpp/tensor.h"
 
 namespace onnx2cpp::ir {
@@ -48,6 +49,7 @@ struct Signature {
   std::vector<RunTimeDim> dims;
   std::vector<Port> states;  ///< Their extents are constants, or follow from hidden dims.
   std::vector<HiddenDim> hidden_dims;
+  std::vector<Container> containers;
 };
 
 struct Model {

@@ -13,7 +13,8 @@
 namespace onnx2cpp {
 
 /// Values by the name of an input. They are converted to the input's type: a float type rounds them,
-/// and any other must hold them exactly.
+/// and any other must hold them exactly. A sequence's elements are NAME[0], NAME[1], ..., and an optional
+/// may be left out.
 using Inputs = std::map<std::string, Tensor>;
 
 /// Generated code returned a failure status for the inputs that it was given.

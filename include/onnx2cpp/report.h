@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnx2cpp/container.h"
 #include "onnx2cpp/model_options.h"
 #include "onnx2cpp/tensor.h"
 
@@ -55,6 +56,7 @@ struct Report {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<DimInfo> dims;
+  std::vector<Container> containers;  ///< The sequences and optionals that inputs and outputs belong to.
   std::vector<LayerInfo> layers;
   int64_t workspace_bytes = 0;
   int64_t state_bytes = 0;

@@ -34,6 +34,8 @@ struct Tensor {
   ElementType type = ElementType::Float32;
   std::vector<int64_t> shape;
   std::vector<std::byte> bytes;
+  /// It stands for an optional that holds nothing, an empty sequence, or an element beyond a sequence's end.
+  bool absent = false;
 };
 
 }  // namespace onnx2cpp

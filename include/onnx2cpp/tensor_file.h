@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,11 @@ namespace onnx2cpp {
 
 /// Reads a NumPy .npy file, or else a serialised TensorProto.
 Tensor read_tensor(const std::filesystem::path& file);
+
+/// Reads a file for each of the model's inputs that `files` names. A SequenceProto gives a tensor for each
+/// element, and an OptionalProto what it holds.
+std::map<std::string, Tensor> read_input_files(const std::filesystem::path& model,
+                                               const std::map<std::string, std::filesystem::path>& files);
 
 /// Writes a NumPy .npy file. That format has no bfloat16, so such a tensor is widened to float32.
 void write_npy(const Tensor& tensor, const std::filesystem::path& file);

@@ -10,10 +10,12 @@ import ml_dtypes  # noqa: F401 (it teaches numpy the name "bfloat16")
 import numpy as np
 
 from command import execute, find_program
+from values import absent_outputs, from_bytes, to_bytes
 
 HOST_CXX = os.environ.get("ONNX2CPP_CXX", "c++")
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 ALIGNMENT = 64
+NULL_POINTER = -1  # In place of a size, for runner.c.
 RUNNER = Path(__file__).with_name("runner.c")
 
 
@@ -42,6 +44,10 @@ def include(file):
 
 def integers(*values):
     return np.array(values, "<i8").tobytes()
+
+
+def element_type(port):
+    return np.dtype("uint8" if port["type"] == "string" else port["type"])
 
 
 class Program:
@@ -82,19 +88,27 @@ class Program:
         return [f"{source}.o"]
 
     def run(self, model, inputs, misaligned=False):
-        """Returns the outputs. Each tensor ends at a page, or if `misaligned` one element before it."""
+        """Returns the outputs that are not absent. An input that is None is passed as a null pointer.
+
+        Each tensor ends at a page, or if `misaligned` one element before it.
+        """
         manifest = model.manifest
-        dims = {dim["name"]: 0 for dim in manifest["dims"]}
+        dims = {dim["name"]: dim["min"] * dim["from_caller"] for dim in manifest["dims"]}
         tensors = integers(len(inputs))
         for port, array in zip(manifest["inputs"], inputs, strict=True):
-            assert array.dtype == port["type"]
+            if array is None:
+                tensors += integers(NULL_POINTER, 0)
+                continue
+            if port["type"] == "string":
+                array = to_bytes(array, None if port["shape"][-1] in dims else port["shape"][-1])  # noqa: PLW2901
+            assert array.dtype == element_type(port)
             dims.update(
                 {name: size for name, size in zip(port["shape"], array.shape, strict=True) if name in dims}
             )
             tensors += integers(array.nbytes, array.itemsize * misaligned) + array.tobytes()
         tensors += integers(len(manifest["outputs"]))
         for port in manifest["outputs"]:
-            tensors += integers(port["bytes"], np.dtype(port["type"]).itemsize * misaligned)
+            tensors += integers(port["bytes"], element_type(port).itemsize * misaligned)
         workspace = manifest["workspace_bytes"]
         request = integers(len(dims), *dims.values(), workspace, -workspace % ALIGNMENT) + tensors
 
@@ -108,8 +122,8 @@ class Program:
         dims, offset, outputs = dict(zip(dims, sizes, strict=True)), 8 * (1 + len(dims)), []
         for port in manifest["outputs"]:
             shape = [dims.get(extent, extent) for extent in port["shape"]]
-            outputs.append(
-                np.frombuffer(result.stdout, port["type"], math.prod(shape), offset).reshape(shape)
-            )
+            array = np.frombuffer(result.stdout, element_type(port), math.prod(shape), offset).reshape(shape)
+            if port["name"] not in absent_outputs(manifest, dims):
+                outputs.append(from_bytes(array) if port["type"] == "string" else array)
             offset += port["bytes"]
         return outputs

@@ -4,7 +4,7 @@
 // Standard input holds 64-bit integers and raw bytes:
 //   the number of dimensions, and each one
 //   the workspace's size and slack
-//   the number of inputs, and each one's size, slack and bytes
+//   the number of inputs, and each one's size, slack and bytes; the size -1 makes a null pointer
 //   the number of outputs, and each one's size and slack
 // Standard output gets the status, the dimensions and the bytes of each output.
 #include <stdio.h>
@@ -52,9 +52,10 @@ static size_t read_count(void) {
 
 static Block read_block(void) {
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-  Block block;
+  Block block = {0};
   block.size = read_size();
   const size_t slack = read_size();
+  if (block.size == SIZE_MAX) return block;
   block.page_bytes = ((block.size + slack) / page + 2) * page;
   unsigned char* fenced =
       mmap(NULL, block.page_bytes + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -88,9 +89,10 @@ int main(int argc, char** argv) {
   const size_t input_count = read_count();
   for (size_t i = 0; i < input_count; ++i) {
     const Block block = read_block();
+    inputs[i] = block.data;
+    if (!block.data) continue;
     read_bytes(block.data, block.size);
     require(mprotect(block.pages, block.page_bytes, PROT_READ) == 0, "cannot protect an input");
-    inputs[i] = block.data;
   }
 
   Block blocks[MostTensors];

@@ -8,15 +8,16 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
 from command import Generated, in_parallel, onnx2cpp, table_rows
 from program import Program
+from values import all_tensors, named_tensors, read_value, shape_options, tensor_type
 
 MODELS_PER_PROGRAM = 100
 SUPPORTED_TYPES = {
     TensorProto.DataType.Value(name)
-    for name in "FLOAT DOUBLE FLOAT16 BFLOAT16 BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()  # noqa: SIM905
+    for name in "STRING FLOAT DOUBLE FLOAT16 BFLOAT16 BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()  # noqa: SIM905
 }
 
 
@@ -33,9 +34,8 @@ def all_nodes(nodes):
             yield from all_nodes(attribute.g.node)
 
 
-def read_tensors(data_set, kind):
-    count = len(list(data_set.glob(f"{kind}_*.pb")))
-    return [numpy_helper.to_array(onnx.load_tensor(data_set / f"{kind}_{i}.pb")) for i in range(count)]
+def read_values(data_set, kind, declared):
+    return [read_value(data_set / f"{kind}_{i}.pb", value) for i, value in enumerate(declared)]
 
 
 @dataclass
@@ -65,9 +65,9 @@ class Case:
 
     @cached_property
     def types(self):
-        """A value that is not a tensor counts as the type UNDEFINED."""
+        """A value that holds no tensors counts as the type UNDEFINED."""
         graph = self.proto.graph
-        types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
+        types = {tensor_type(value).elem_type for value in (*graph.input, *graph.output)}
         types |= {tensor.data_type for tensor in graph.initializer}
         for attribute in (attribute for node in self.nodes for attribute in node.attribute):
             if attribute.HasField("t"):
@@ -81,16 +81,19 @@ class Case:
         return self.operators <= operator_limits().keys() and self.types <= SUPPORTED_TYPES
 
     @cached_property
-    def input_names(self):
+    def inputs(self):
+        """Each input's declaration and value."""
         weights = {tensor.name for tensor in self.proto.graph.initializer}
-        return [value.name for value in self.proto.graph.input if value.name not in weights]
+        declared = [value for value in self.proto.graph.input if value.name not in weights]
+        return list(zip(declared, read_values(self.data_set, "input", declared), strict=True))
 
     @property
     def data_set(self):
         return self.folder / "test_data_set_0"
 
     def assert_close(self, outputs):
-        for actual, expected in zip(outputs, read_tensors(self.data_set, "output"), strict=True):
+        values = read_values(self.data_set, "output", self.proto.graph.output)
+        for actual, expected in zip(outputs, all_tensors(values), strict=True):
             assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
             if "float" in expected.dtype.name:
                 np.testing.assert_allclose(
@@ -130,15 +133,11 @@ class Suite:
     def generate(self, numbered_name):
         number, name = numbered_name
         case, options = self.cases[name], []
-        declared = {value.name: value.type.tensor_type for value in case.proto.graph.input}
-        for position, (input_name, array) in enumerate(
-            zip(case.input_names, read_tensors(case.data_set, "input"), strict=True)
-        ):
-            tensor = declared[input_name]
-            if input_name in self.constants(name):
-                options += ["--const", f"{input_name}={case.data_set}/input_{position}.pb"]
-            elif not tensor.HasField("shape") or not all(dim.dim_value for dim in tensor.shape.dim):
-                options += ["--shape", f"{input_name}={'x'.join(map(str, array.shape))}"]
+        for position, (declared, value) in enumerate(case.inputs):
+            if declared.name in self.constants(name):
+                options += ["--const", f"{declared.name}={case.data_set}/input_{position}.pb"]
+            else:
+                options += shape_options(declared, value)
         return Generated(case.model, self.folder / name, *options, name=f"m{number}")
 
     def link(self, names):
@@ -155,7 +154,9 @@ class Suite:
     def assert_right(self, name):
         self.assert_status(name, 0)
         case = self.cases[name]
-        arrays = zip(case.input_names, read_tensors(case.data_set, "input"), strict=True)
-        inputs = [array for input_name, array in arrays if input_name not in self.constants(name)]
+        given = {}
+        for declared, value in case.inputs:
+            given |= named_tensors(declared.name, value)
+        inputs = [given.get(port["name"]) for port in self.models[name].manifest["inputs"]]
         for misaligned in (False, True):
             case.assert_close(self.programs[name].run(self.models[name], inputs, misaligned))

@@ -83,7 +83,7 @@ void add_compile_options(CLI::App& app, Request& request) {
 }
 
 CLI::Option* add_inputs(CLI::App& app, Request& request, const std::string& help) {
-  return add_assignments(app, "--input", "INPUT=FILE", help, request.inputs, read_tensor);
+  return add_assignments(app, "--input", "INPUT=FILE", help, request.input_files, std::identity());
 }
 
 CLI::App& add_command(CLI::App& app, Request& request, Command command, const std::string& name,
@@ -215,6 +215,7 @@ std::optional<Request> parse_command_line(int argc, const char* const* argv) {
   if (request.model.empty() && request.command != Command::Ops && request.command != Command::Targets) {
     throw UsageError("no model was given. See onnx2cpp --help");
   }
+  request.inputs = read_input_files(request.model, request.input_files);
   return request;
 }
 

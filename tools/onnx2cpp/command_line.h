@@ -1,6 +1,7 @@
 // The command line. Its source file is the only one that sees CLI11.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,8 @@ struct Request {
   Options options;
   EmitOptions emit;
   std::string folder;
-  std::map<std::string, Tensor> inputs;
+  std::map<std::string, std::filesystem::path> input_files;
+  std::map<std::string, Tensor> inputs;  ///< What those files hold.
   std::string test_data;
   std::optional<double> rtol, atol;
   double seconds = 1;

@@ -107,6 +107,10 @@ void run_command(const Request& request) {
   const std::vector<std::string> files = npy_file_names(names);
   std::vector<Row> rows;
   for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].absent) {
+      rows.push_back({names[i], "absent"});
+      continue;
+    }
     write_npy(outputs[i], folder / files[i]);
     rows.push_back({names[i], fmt::format("{}{}", name_of(outputs[i].type), outputs[i].shape),
                     (folder / files[i]).string()});

@@ -1,6 +1,10 @@
 // Operators that run subgraphs.
+#include <algorithm>
+
 #include "compiler/import/bounds.h"
+#include "compiler/import/branches.h"
 #include "compiler/import/ops/loops.h"
+#include "compiler/import/ops/sequence_loops.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -12,34 +16,24 @@ TypedValues typed_inputs(const Call& call, int first, int end) {
   return inputs;
 }
 
-Values values_of(const TypedValues& typed) { return Results(typed).values; }
-
-/// `values` with the element types of the start of `like`.
-TypedValues with_types(const Values& values, TypedValues like) {
-  like.resize(values.size());
-  for (int i = 0; i < length(values); ++i) like[i].value = values[i];
-  return like;
-}
-
 /// Splits a body's results into `carried` values and those to stack.
 LoopTrip to_trip(const TypedValues& results, int carried) {
   if (length(results) < carried) fail("its body has too few outputs");
+  if (std::ranges::any_of(results, &TypedValue::is_container)) fail("its body must give tensors");
   return {{}, {results.begin(), results.begin() + carried}, {results.begin() + carried, results.end()}};
 }
 
 TypedValues if_operator(const Call& call) {
-  TypedValues yielded;
+  if (call.typed_input(0).is_container()) fail("its condition must be a tensor");
   const auto branch = [&](std::string_view name) {
     return [&, name] {
       TypedValues results = call.subgraph(name, {});
       if (length(results) != call.output_count())
         fail("its {} has {} outputs, and it has {}", name, results.size(), call.output_count());
-      yielded = std::move(results);
-      return values_of(yielded);
+      return results;
     };
   };
-  const Values results = call.builder->branch(call.scalar(0), branch("then_branch"), branch("else_branch"));
-  return with_types(results, yielded);
+  return if_else(call.scalar(0), branch("then_branch"), branch("else_branch"));
 }
 
 /// Sets how many trips a Loop has room for. Returns its trip count, if each trip has to compare with that.
@@ -158,9 +152,14 @@ TypedValues scan(const Call& call) {
 
 Operators control_flow_operators() {
   return {
-      {"If", if_operator, "not sequences or optionals"},
-      {"Loop", loop, "carried values must keep their ranks; not sequences or optionals"},
+      {.name = "If", .lower = if_operator, .takes = Takes::Anything},
+      {.name = "Loop",
+       .lower = [](const Call& call) { return loop_with_containers(call, loop); },
+       .limits = "carried values must keep their ranks, and a sequence's elements one shape, unless the loop "
+                 "is short enough to unroll",
+       .takes = Takes::Anything},
       {"Scan", scan},
+      {.name = "SequenceMap", .lower = sequence_map, .takes = Takes::Anything},
   };
 }
 

@@ -1,4 +1,6 @@
 // Parses a file, and converts its graphs.
+#include <onnx/onnx-data.pb.h>
+
 #include <algorithm>
 #include <fstream>
 #include <limits>
@@ -57,8 +59,15 @@ std::string type_name(const onnx::TypeProto& type) {
 }
 
 InputDef convert_input(const onnx::ValueInfoProto& proto) {
-  const auto& tensor = proto.type().tensor_type();
-  InputDef input{proto.name(), supported_type(tensor.elem_type()), type_name(proto.type())};
+  const onnx::TypeProto* type = &proto.type();
+  const bool is_optional = type->has_optional_type();
+  if (is_optional) type = &type->optional_type().elem_type();
+  const bool is_sequence = type->has_sequence_type();
+  if (is_sequence) type = &type->sequence_type().elem_type();
+  const auto& tensor = type->tensor_type();
+  const std::string prefix = is_sequence ? "sequence of " : "";
+  InputDef input{proto.name(), supported_type(tensor.elem_type()), prefix + type_name(*type), {}, is_sequence,
+                 is_optional};
   if (!tensor.has_shape()) return input;
   auto& shape = input.shape.emplace();
   for (const auto& dim : tensor.shape().dim()) {
@@ -167,6 +176,25 @@ Tensor read_tensor_file(const fs::path& file) {
   onnx::TensorProto proto;
   parse_file(file, "tensor", proto);
   return decode(proto, file);
+}
+
+StoredContainer read_container_file(const fs::path& file, bool is_optional) {
+  onnx::OptionalProto optional;
+  if (is_optional) {
+    parse_file(file, "optional", optional);
+  } else {
+    parse_file(file, "sequence", *optional.mutable_sequence_value());
+  }
+  const onnx::SequenceProto& sequence = optional.sequence_value();
+  const bool of_tensors = sequence.elem_type() == onnx::SequenceProto::TENSOR ||
+                          sequence.elem_type() == onnx::SequenceProto::UNDEFINED;
+  if (!of_tensors || !sequence.unknown_fields().empty() || !optional.unknown_fields().empty())
+    fail("the file holds no {} of tensors", is_optional ? "OptionalProto" : "SequenceProto");
+  StoredContainer stored{optional.has_sequence_value()};
+  if (optional.has_tensor_value()) stored.tensors.push_back(decode(optional.tensor_value(), file));
+  for (const onnx::TensorProto& tensor : sequence.tensor_values())
+    stored.tensors.push_back(decode(tensor, file));
+  return stored;
 }
 
 }  // namespace onnx2cpp::importer

@@ -99,8 +99,10 @@ TEST_CASE("--output cuts off what follows") {
 }
 
 TEST_CASE("an input of an unsupported type is refused by name") {
-  CHECK_THROWS_MATCHES(with_inputs("complex64[2] x"), ModelError, says(R"(input "x" has the type complex64)"));
-  CHECK_THROWS_MATCHES(with_inputs("seq(float[2]) x"), ModelError, says("has the type sequence"));
+  CHECK_THROWS_MATCHES(with_inputs("complex64[2] x"), ModelError,
+                       says(R"(input "x" has the type complex64)"));
+  CHECK_THROWS_MATCHES(with_inputs("seq(seq(float[2])) x"), ModelError,
+                       says("has the type sequence of sequence"));
 }
 
 }  // namespace
