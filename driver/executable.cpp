@@ -61,7 +61,8 @@ Call::Call(const Executable& executable, const Arguments& arguments)
 void Call::invoke_or_throw() {
   const onnx2cpp_status status = invoke();
   if (status != ONNX2CPP_OK) {
-    fail<RunError>("the model returned status {} for these inputs: {}", status, onnx2cpp_status_text(status));
+    fail<RunError>("the model returned status {} for these inputs: {}. Give it others with --input", status,
+                   onnx2cpp_status_text(status));
   }
 }
 
