@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 from command import Generated, in_parallel, onnx2cpp, table_rows
 from program import Program
@@ -32,6 +32,11 @@ def all_nodes(nodes):
         yield node
         for attribute in node.attribute:
             yield from all_nodes(attribute.g.node)
+
+
+def read_tensors(data_set, kind):
+    count = len(list(data_set.glob(f"{kind}_*.pb")))
+    return [numpy_helper.to_array(onnx.load_tensor(data_set / f"{kind}_{i}.pb")) for i in range(count)]
 
 
 def read_values(data_set, kind, declared):
