@@ -32,7 +32,7 @@ std::vector<Level> build_trie(const Call& call, const std::vector<int64_t>& pool
   for (int size = 1; size <= length(levels); ++size) {
     if ((starts[size] - starts[size - 1]) % size != 0) fail("its ngram_counts do not divide its pool");
     for (int64_t first = starts[size - 1]; first < starts[size]; first += size, ++n_gram) {
-      if (n_gram >= length(columns) || columns[n_gram] < 0) fail("its ngram_indexes do not cover its pool");
+      if (n_gram >= length(columns)) fail("its ngram_indexes do not cover its pool");
       if (size < call.count("min_gram_length")) continue;
       int64_t node = 0;
       for (int depth = 0; depth < size; ++depth) {
@@ -82,6 +82,21 @@ Value count_n_grams(const Call& call, Value words, const std::vector<int64_t>& p
   return counts;
 }
 
+/// The attribute lists the weights in the pool's order.
+Value column_weights(const Call& call, int64_t column_count) {
+  const std::vector<int64_t> columns = call.integers("ngram_indexes");
+  const std::vector<double> weights = call.reals("weights");
+  require_count(weights.size(), columns.size(), "weights");
+  std::map<int64_t, double> by_column;
+  const ir::Array table(Type::Float32, {column_count});
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (by_column.emplace(columns[i], weights[i]).first->second != weights[i])
+      fail("n-grams that share a column must share a weight");
+    table.set(columns[i], Scalar::from_double(Type::Float32, weights[i]));
+  }
+  return call.builder->constant(table);
+}
+
 Value tf_idf_vectorizer(const Call& call) {
   const bool strings = call.typed_input(0).type == ElementType::String;
   if (!strings && !is_integer(call.input(0).type())) fail("its input must hold strings or integers");
@@ -90,6 +105,7 @@ Value tf_idf_vectorizer(const Call& call) {
   const std::vector<int64_t> pool = strings ? number_words(texts) : number_words(integers);
   const std::vector<int64_t> columns = call.integers("ngram_indexes");
   if (pool.empty() || columns.empty()) fail("it has no n-grams of its input's type");
+  if (std::ranges::min(columns) < 0) fail("its ngram_indexes must not be negative");
   const Dim column_count = Dim(std::ranges::max(columns)) + 1;
 
   Value words = strings ? find_strings(call.input(0), texts) : find_integers(call.input(0), integers);
@@ -100,12 +116,7 @@ Value tf_idf_vectorizer(const Call& call) {
 
   const std::string_view mode = call.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") y = minimum(y, 1);
-  if (const std::vector<double> weights = call.reals("weights"); mode != "TF" && !weights.empty()) {
-    call.builder->require_at_most(column_count, length(weights), "it needs a weight for each column");
-    const Value table =
-        call.builder->constant(ir::Array::from_doubles(Type::Float32, {length(weights)}, weights));
-    y = y * slice(table, 0, 0, column_count);
-  }
+  if (mode != "TF" && !call.reals("weights").empty()) y = y * column_weights(call, column_count.value());
   return batched ? y : squeeze(y, 0);
 }
 
