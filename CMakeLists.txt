@@ -41,6 +41,7 @@ endif()
 
 if(ONNX2CPP_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(samples/custom_operator)
   add_subdirectory(samples/digits)
   add_subdirectory(tests)
 endif()

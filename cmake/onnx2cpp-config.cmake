@@ -57,8 +57,8 @@ endfunction()
 # Makes the static library `library` of the code that onnx2cpp generates for a model.
 function(onnx2cpp_add_model library)
   # Each of these is an option of the command. The plural of one that may be repeated takes a list.
-  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI TILE_ROWS)
-  set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS)
+  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI TILE_ROWS WEIGHTS)
+  set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PROFILE" "MODEL;${single}" "DEPENDS;${repeated}")
   set(caller "onnx2cpp_add_model(${library})")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
@@ -84,6 +84,11 @@ function(onnx2cpp_add_model library)
     message(FATAL_ERROR "${caller}: enable the language CXX in project(), or give EMIT object.")
   else()
     set(code "${stem}.cpp" "${stem}_weights.cpp")
+  endif()
+
+  set(weights "")
+  if(arg_WEIGHTS STREQUAL "file")
+    set(weights "${stem}.weights")
   endif()
 
   _onnx2cpp_find_command(command)
@@ -123,7 +128,7 @@ function(onnx2cpp_add_model library)
 
   # onnx2cpp overwrites only what its manifest lists, and cleaning the build removes the manifest.
   # A model without weights has no file of them, but CMake must know its sources beforehand.
-  add_custom_command(OUTPUT ${code} "${stem}.h" "${stem}.json"
+  add_custom_command(OUTPUT ${code} ${weights} "${stem}.h" "${stem}.json"
     COMMAND "${CMAKE_COMMAND}" -E rm -rf "${folder}"
     COMMAND "${command}" "${arg_MODEL}" -o "${folder}" ${options}
     COMMAND "${CMAKE_COMMAND}" -E touch ${code}
@@ -133,7 +138,7 @@ function(onnx2cpp_add_model library)
     VERBATIM)
 
   add_library(${library} STATIC ${code} "${stem}.h")
-  set_target_properties(${library} PROPERTIES LINKER_LANGUAGE ${language})
+  set_target_properties(${library} PROPERTIES LINKER_LANGUAGE ${language} ONNX2CPP_WEIGHTS_FILE "${weights}")
   target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   if(UNIX)
     target_link_libraries(${library} INTERFACE m)  # Float64 functions are the C library's.

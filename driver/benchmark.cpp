@@ -30,11 +30,26 @@ auto collect(double seconds, const Measure& measure) {
   return samples;
 }
 
-double time_call(Call& call, int repeats) {
-  const Clock::time_point start = Clock::now();
-  for (int i = 0; i < repeats; ++i) call.invoke();
-  return seconds_since(start) / repeats;
-}
+/// Times calls one after another, as a stream would make them.
+struct Stopwatch {
+  Call& call;
+  Memory& state;
+  int repeats = 1;
+
+  /// The time of one call. `prepare` runs before each attempt. A call can fail only because its state has
+  /// filled up, so the stream then starts again, in shorter samples.
+  double sample(const std::function<void()>& prepare = [] {}) {
+    while (true) {
+      prepare();
+      const Clock::time_point start = Clock::now();
+      int done = 0;
+      while (done < repeats && call.invoke() == ONNX2CPP_OK) ++done;
+      if (done == repeats) return seconds_since(start) / repeats;
+      state.fill(0);
+      repeats = std::max(repeats / 2, 1);
+    }
+  }
+};
 
 /// Charges the time between two calls of the profiling hook to the layer that the first one named.
 struct LayerClock {
@@ -52,13 +67,14 @@ struct LayerClock {
   }
 };
 
-std::vector<double> time_layers(Call& call, size_t layers, int repeats, double seconds) {
+std::vector<double> time_layers(Stopwatch& watch, size_t layers, double seconds) {
+  Call& call = watch.call;
   LayerClock clock;
   call.context().profile = &LayerClock::hook;
   call.context().user = &clock;
   const auto samples = collect(seconds, [&] {
-    clock.seconds.assign(layers, 0);
-    time_call(call, repeats);
+    watch.sample([&] { clock = {std::vector<double>(layers)}; });
+    for (double& time : clock.seconds) time /= watch.repeats;
     return clock.seconds;
   });
   call.context().profile = nullptr;
@@ -67,7 +83,7 @@ std::vector<double> time_layers(Call& call, size_t layers, int repeats, double s
   std::vector<double> medians;
   for (size_t layer = 0; layer < layers; ++layer) {
     std::vector<double> times;
-    for (const std::vector<double>& sample : samples) times.push_back(sample[layer] / repeats);
+    for (const std::vector<double>& sample : samples) times.push_back(sample[layer]);
     medians.push_back(median(times));
   }
   return medians;
@@ -76,15 +92,17 @@ std::vector<double> time_layers(Call& call, size_t layers, int repeats, double s
 }  // namespace
 
 Timing benchmark(const Executable& executable, const Arguments& arguments, double seconds) {
-  Call call(executable, arguments);
+  Memory state = reset_state(executable.report());
+  Call call(executable, arguments, state);
   call.invoke_or_throw();
-  const double estimate = median(collect(seconds / 10, [&] { return time_call(call, 1); }));
-  const int repeats = 1 + static_cast<int>(kShortestSample / std::max(estimate, 1e-8));
-  const std::vector<double> samples = collect(seconds, [&] { return time_call(call, repeats); });
+  Stopwatch watch{call, state};
+  const double estimate = median(collect(seconds / 10, [&] { return watch.sample(); }));
+  watch.repeats = 1 + static_cast<int>(kShortestSample / std::max(estimate, 1e-8));
+  const std::vector<double> samples = collect(seconds, [&] { return watch.sample(); });
 
-  Timing timing{std::ssize(samples) * repeats, std::ranges::min(samples), median(samples)};
+  Timing timing{std::ssize(samples) * watch.repeats, std::ranges::min(samples), median(samples)};
   const Report& report = executable.report();
-  if (report.profile) timing.layer_seconds = time_layers(call, report.layers.size(), repeats, seconds);
+  if (report.profile) timing.layer_seconds = time_layers(watch, report.layers.size(), seconds);
   return timing;
 }
 

@@ -30,22 +30,33 @@ void check_options(const Options& options) {
 
 }  // namespace
 
+void announce(const Options& options, std::string_view activity) {
+  if (options.progress) options.progress(activity);
+}
+
 Compilation compile(const std::filesystem::path& file, const Options& options) {
   check_options(options);
   const std::string name = model_name(options.name, file);
+  for (const auto* functions : {&options.model.custom_ops, &options.model.custom_nodes}) {
+    for (const auto& [key, function] : *functions) check_function_name(function, name);
+  }
   const Target target = find_target(options.target);
   const auto observe = [&](std::string_view stage, const std::function<std::string()>& print) {
     if (options.dump && options.dump_after.contains(std::string(stage))) options.dump(stage, print());
   };
 
+  announce(options, "reading the model");
   ir::Model model = import_model(file, with_converted_constants(file, options.model));
   observe("import", [&] { return to_string(model.graph); });
 
+  announce(options, "optimising");
   const ir::Schedule schedule = passes::schedule_graph(
       model.graph, target, {options.tile_rows, length(model.signature.states), observe});
 
+  announce(options, "generating kernels");
+  const bool weights_in_file = options.weights == Weights::File;
   kernel::Program program =
-      kernel::generate_program(schedule, model.signature, target, {name, options.profile});
+      kernel::generate_program(schedule, model.signature, target, {name, options.profile, weights_in_file});
   observe("kernels", [&] { return to_string(program.module); });
 
   program.module = kernel::select_instructions(std::move(program.module), target);
@@ -54,7 +65,14 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   Report report = describe(model, schedule, program);
   report.target = target.name;
   report.profile = options.profile;
-  return {target, std::move(model), std::move(program.module), std::move(report)};
+  for (const auto& [output, input] : options.model.states)
+    std::ranges::find(report.states, input, &StateInfo::name)->output = output;
+  std::vector<std::byte> weights_file;
+  if (weights_in_file) {
+    report.weights_file = name + ".weights";
+    weights_file.swap(program.module.weights);
+  }
+  return {target, std::move(model), std::move(program.module), std::move(report), std::move(weights_file)};
 }
 
 }  // namespace onnx2cpp::driver

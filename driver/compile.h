@@ -16,9 +16,13 @@ struct Compilation {
   ir::Model model;  ///< As imported, before any pass.
   kernel::Module module;
   Report report;
+  std::vector<std::byte> weights_file;  ///< With `--weights file`. The module then has no weights.
 };
 
 /// Runs the stages that all back ends share.
 Compilation compile(const std::filesystem::path& file, const Options& options);
+
+/// Tells `options.progress`, if it is set.
+void announce(const Options& options, std::string_view activity);
 
 }  // namespace onnx2cpp::driver

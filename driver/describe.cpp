@@ -21,6 +21,14 @@ TensorInfo describe_port(const ir::Port& port, const std::vector<ir::RunTimeDim>
   return tensor;
 }
 
+StateInfo describe_state(const ir::Port& port) {
+  StateInfo state{.name = port.name, .type = port.type};
+  for (const Dim& extent : port.shape)
+    state.shape.push_back(
+        {extent.min(), extent.max(), extent.is_constant() ? 1 : extent.terms()[0].coefficient});
+  return state;
+}
+
 LayerInfo describe_layer(const kernel::Layer& layer) {
   LayerInfo info{layer.function, layer.kind, layer.description, {}, layer.multiply_adds, layer.bytes_moved};
   for (const auto& origin : layer.origins) {
@@ -32,6 +40,7 @@ LayerInfo describe_layer(const kernel::Layer& layer) {
 std::vector<std::string> outside_symbols(const kernel::Module& module) {
   std::set<std::string> symbols;
   for (const kernel::Function& function : module.functions) {
+    if (function.role == kernel::Function::Role::External) symbols.insert(function.name);
     for (const kernel::Instruction& instruction : function.instructions) {
       if (instruction.op == kernel::Op::CallLibrary) symbols.insert(instruction.name);
     }
@@ -61,6 +70,9 @@ Report describe(const ir::Model& model, const ir::Schedule& schedule, const kern
   report.containers = signature.containers;
   for (const kernel::Layer& layer : program.layers) report.layers.push_back(describe_layer(layer));
   report.workspace_bytes = schedule.workspace_bytes;
+  for (const ir::Port& port : signature.states) report.states.push_back(describe_state(port));
+  report.state_bytes = program.state_bytes;
+  report.custom_functions = model.custom_functions;
   report.weight_bytes = std::ssize(program.module.weights);
   report.outside_symbols = outside_symbols(program.module);
   report.notes = model.notes;

@@ -1,6 +1,7 @@
 #include "driver/executable.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "driver/containers.h"
 #include "driver/tensors.h"
@@ -16,6 +17,8 @@ static_assert(Status{ONNX2CPP_BAD_INDEX} == Status::BadIndex);
 static_assert(Status{ONNX2CPP_BAD_WORKSPACE} == Status::BadWorkspace);
 static_assert(Status{ONNX2CPP_UNSUPPORTED_CPU} == Status::UnsupportedCpu);
 static_assert(Status{ONNX2CPP_BAD_SHAPE} == Status::BadShape);
+static_assert(Status{ONNX2CPP_BAD_WEIGHTS} == Status::BadWeights);
+static_assert(Status{ONNX2CPP_BAD_STATE} == Status::BadState);
 
 constexpr size_t offset_of(ContextField field) { return static_cast<size_t>(field) * sizeof(void*); }
 static_assert(offsetof(onnx2cpp_context, workspace) == offset_of(ContextField::Workspace));
@@ -31,14 +34,34 @@ const Options& require_runnable(const Options& options) {
         "this machine cannot run code for the target {}. `onnx2cpp targets` shows those that it can",
         options.target);
   }
+  if (!options.model.custom_ops.empty() || !options.model.custom_nodes.empty()) {
+    fail<UsageError>(
+        "run, verify and bench compile the model inside onnx2cpp, which cannot link your custom functions. "
+        "Generate the code and link it with them, or leave out --custom-op and --custom-node, and cut the "
+        "graph "
+        "with --output if need be");
+  }
   return options;
+}
+
+kernel::Jit load(const Compilation& compiled, const Options& options) {
+  announce(options, "compiling with LLVM");
+  return {compiled.module, compiled.target};
 }
 
 }  // namespace
 
+Memory::Memory(int64_t bytes, uint8_t value) : lines_(bytes / kAlignment + 1) { fill(value); }
+
+void Memory::fill(uint8_t value) { std::memset(data(), value, lines_.size() * sizeof(Line)); }
+
 Executable::Executable(const std::filesystem::path& file, const Options& options, const Inputs& examples)
     : compiled_(compile_for(file, require_runnable(options), examples)),
-      jit_(compiled_.module, compiled_.target) {}
+      jit_(load(compiled_, options)),
+      weights_(std::ssize(compiled_.weights_file), 0) {
+  std::ranges::copy(compiled_.weights_file, weights_.data());
+  compiled_.weights_file = std::vector<std::byte>();
+}
 
 onnx2cpp_status Executable::invoke(const onnx2cpp_context& context, const void* const* inputs,
                                    void* const* outputs, int64_t* dims) const {
@@ -46,10 +69,12 @@ onnx2cpp_status Executable::invoke(const onnx2cpp_context& context, const void* 
   return reinterpret_cast<Entry>(jit_.entry())(&context, inputs, outputs, dims);
 }
 
-Call::Call(const Executable& executable, const Arguments& arguments)
+Call::Call(const Executable& executable, const Arguments& arguments, Memory& state)
     : executable_(executable), dims_(arguments.dims) {
   const Report& report = executable.report();
   context_.workspace = allocate(report.workspace_bytes);
+  context_.state = state.data();
+  context_.weights = executable.weights();
   for (const Tensor& input : arguments.inputs) {
     std::byte* copy = allocate(std::ssize(input.bytes));
     std::ranges::copy(input.bytes, copy);
@@ -82,11 +107,6 @@ std::vector<Tensor> Call::outputs() const {
   return tensors;
 }
 
-std::byte* Call::allocate(int64_t bytes) {
-  std::vector<std::byte>& block = memory_.emplace_back(bytes + kAlignment, std::byte{0xff});
-  void* start = block.data();
-  size_t room = block.size();
-  return static_cast<std::byte*>(std::align(kAlignment, bytes, start, room));
-}
+std::byte* Call::allocate(int64_t bytes) { return memory_.emplace_back(bytes, 0xff).data(); }
 
 }  // namespace onnx2cpp::driver

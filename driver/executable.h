@@ -1,6 +1,7 @@
 // Calls compiled code inside this process, as a user's program would.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -10,26 +11,47 @@
 
 namespace onnx2cpp::driver {
 
+/// Bytes that are aligned as generated code needs them.
+class Memory {
+ public:
+  Memory(int64_t bytes, uint8_t value);
+
+  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
+  const std::byte* data() const { return reinterpret_cast<const std::byte*>(lines_.data()); }
+  void fill(uint8_t value);
+
+ private:
+  struct alignas(kAlignment) Line {
+    std::array<std::byte, kAlignment> bytes;
+  };
+  std::vector<Line> lines_;
+};
+
+inline Memory reset_state(const Report& report) { return {report.state_bytes, 0}; }
+
 class Executable {
  public:
-  /// See `compile_for`. Throws UsageError if this machine cannot run the target.
+  /// See `compile_for`. Throws UsageError if this machine cannot run the target, or if the model
+  /// calls custom functions.
   Executable(const std::filesystem::path& file, const Options& options, const Inputs& examples);
 
   const Report& report() const { return compiled_.report; }
   const ir::Model& model() const { return compiled_.model; }
+  const void* weights() const { return weights_.data(); }
   onnx2cpp_status invoke(const onnx2cpp_context& context, const void* const* inputs, void* const* outputs,
                          int64_t* dims) const;
 
  private:
   Compilation compiled_;
   kernel::Jit jit_;
+  Memory weights_;  ///< With `--weights file`.
 };
 
 /// The memory of one call, which can be repeated. The workspace and the outputs start as NaNs, so
 /// that reading a byte before writing it shows.
 class Call {
  public:
-  Call(const Executable& executable, const Arguments& arguments);
+  Call(const Executable& executable, const Arguments& arguments, Memory& state);
 
   onnx2cpp_context& context() { return context_; }
   onnx2cpp_status invoke() {
@@ -43,7 +65,7 @@ class Call {
   std::byte* allocate(int64_t bytes);
 
   const Executable& executable_;
-  std::vector<std::vector<std::byte>> memory_;
+  std::vector<Memory> memory_;
   onnx2cpp_context context_{};
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;

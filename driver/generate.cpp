@@ -8,17 +8,30 @@
 #include "driver/runtime_stub.h"
 
 namespace onnx2cpp {
+namespace {
+
+/// Linkers fail at 2 GiB of data, and compilers need several times its size in memory well before that.
+constexpr size_t kMostEmbeddedBytes = size_t{1} << 30;
+
+}  // namespace
 
 GeneratedCode generate(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
   if (emit.kind == Emit::Cpp && !(emit.triple.empty() && emit.float_abi.empty())) {
     fail<UsageError>(
         "--triple and --float-abi need --emit llvm or --emit object. For C++, give them to your compiler");
   }
-  const driver::Compilation compiled = driver::compile(model, options);
+  driver::Compilation compiled = driver::compile(model, options);
   const kernel::Module& module = compiled.module;
   const kernel::LlvmOptions llvm{emit.triple, emit.float_abi};
   const std::string& name = compiled.report.name;
 
+  if (module.weights.size() > kMostEmbeddedBytes) {
+    fail<UsageError>("{}: its {} MiB of weights are too many to put inside a program. Add --weights file",
+                     model.string(), module.weights.size() >> 20);
+  }
+  compiled.model = {};  // Frees its copy of the weights.
+
+  driver::announce(options, emit.kind == Emit::Cpp ? "printing C++" : "compiling with LLVM");
   std::map<std::string, std::string> files = driver::runtime_stub_files();
   files[name + ".h"] = driver::print_header(compiled.report);
   switch (emit.kind) {
@@ -28,6 +41,11 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
       break;
     case Emit::Llvm: files[name + ".ll"] = kernel::print_llvm(module, compiled.target, llvm); break;
     case Emit::Object: files[name + ".o"] = kernel::compile_object(module, compiled.target, llvm); break;
+  }
+
+  if (options.weights == Weights::File) {
+    files[compiled.report.weights_file].assign(reinterpret_cast<const char*>(compiled.weights_file.data()),
+                                               compiled.weights_file.size());
   }
 
   std::vector<std::string> listed;

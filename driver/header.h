@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "onnx2cpp/report.h"
 
@@ -8,5 +9,9 @@ namespace onnx2cpp::driver {
 
 /// NAME.h, which serves every back end: all but NAME_invoke is inline.
 std::string print_header(const Report& report);
+
+std::string c_type(ElementType type);
+/// `head(items)`, on one line if that fits and otherwise with an item on each.
+std::string with_list(const std::string& head, const std::vector<std::string>& items);
 
 }  // namespace onnx2cpp::driver

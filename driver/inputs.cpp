@@ -157,6 +157,16 @@ Compilation compile_for(const std::filesystem::path& file, Options options, cons
   }
 }
 
+void refuse_states(const Report& report, const Inputs& inputs) {
+  for (const StateInfo& state : report.states) {
+    if (inputs.contains(state.name)) {
+      fail<UsageError>(
+          "input {:?} is a state, which starts from its reset. To give it a value, leave out --state",
+          state.name);
+    }
+  }
+}
+
 Arguments bind_inputs(const Report& report, const Inputs& inputs) {
   Arguments arguments;
   DimValues dims(report.dims.size());

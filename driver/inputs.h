@@ -17,6 +17,9 @@ ModelOptions with_shapes_of(const std::filesystem::path& file, ModelOptions opti
 /// Compiles for the examples' shapes, and with those of them as constants that have to be.
 Compilation compile_for(const std::filesystem::path& file, Options options, const Inputs& examples);
 
+/// Throws UsageError if there is a value for an input that `--state` keeps.
+void refuse_states(const Report& report, const Inputs& inputs);
+
 /// What NAME_invoke takes.
 struct Arguments {
   std::vector<Tensor> inputs;

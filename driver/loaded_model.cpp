@@ -7,6 +7,8 @@ namespace onnx2cpp {
 
 struct LoadedModel::State : driver::Executable {
   using Executable::Executable;
+
+  driver::Memory kept = driver::reset_state(report());
 };
 
 LoadedModel::LoadedModel(const std::filesystem::path& model, const Options& options, const Inputs& examples)
@@ -16,13 +18,17 @@ LoadedModel::~LoadedModel() = default;
 
 const Report& LoadedModel::report() const { return state_->report(); }
 
-std::vector<Tensor> LoadedModel::run(const Inputs& inputs) const {
-  driver::Call call(*state_, driver::bind_inputs(report(), inputs));
+std::vector<Tensor> LoadedModel::run(const Inputs& inputs) {
+  driver::refuse_states(report(), inputs);
+  driver::Call call(*state_, driver::bind_inputs(report(), inputs), state_->kept);
   call.invoke_or_throw();
   return call.outputs();
 }
 
+void LoadedModel::reset() { state_->kept.fill(0); }
+
 Timing LoadedModel::benchmark(const Inputs& inputs, double seconds) const {
+  driver::refuse_states(report(), inputs);
   return driver::benchmark(
       *state_, driver::bind_inputs(report(), driver::with_seeded_inputs(report(), inputs, 1)), seconds);
 }

@@ -61,6 +61,23 @@ Json containers_json(const Report& report) {
   return list;
 }
 
+Json states_json(const std::vector<StateInfo>& states) {
+  Json list = Json::array();
+  for (const StateInfo& state : states) {
+    Json least = Json::array(), most = Json::array();
+    for (const Extent& extent : state.shape) {
+      least.push_back(extent.min);
+      most.push_back(extent.max);
+    }
+    list.push_back({{"name", state.name},
+                    {"output", state.output},
+                    {"type", name_of(state.type)},
+                    {"min_shape", least},
+                    {"max_shape", most}});
+  }
+  return list;
+}
+
 Json layers_json(const std::vector<LayerInfo>& layers) {
   Json list = Json::array();
   for (const LayerInfo& layer : layers) {
@@ -86,9 +103,11 @@ Json summary_json(const Report& report) {
           {"outputs", tensors_json(report.outputs, report.dims)},
           {"dims", dims_json(report.dims)},
           {"containers", containers_json(report)},
+          {"states", states_json(report.states)},
           {"workspace_bytes", report.workspace_bytes},
           {"state_bytes", report.state_bytes},
           {"weight_bytes", report.weight_bytes},
+          {"weights_file", report.weights_file.empty() ? Json() : Json(report.weights_file)},
           {"multiply_adds", report.multiply_adds()},
           {"outside_symbols", report.outside_symbols}};
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "compiler/base/check.h"
 #include "onnx2cpp/tensor_file.h"
@@ -26,7 +27,7 @@ constexpr std::string_view kMacros =
     " cdecl complex environ errno far h_errno hyper i386 imaginary interface linux math_errhandling mips"
     " near noreturn pascal pixel powerpc small sparc stderr stdin stdout sun unix vector ";
 // What the header's own functions call their parameters and variables.
-constexpr std::string_view kLocals = " context dims inputs outputs run slots status ";
+constexpr std::string_view kLocals = " context dims inputs make_context outputs run slots status ";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
@@ -68,18 +69,32 @@ std::string to_identifier(std::string_view text, std::string_view noun) {
   return words;
 }
 
+bool is_free_identifier(const std::string& name) {
+  const bool well_formed = !name.empty() && !is_digit(name[0]) &&
+                           std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });
+  return well_formed && !is_among(kKeywords, name) && !is_stub_name(name);
+}
+
 }  // namespace
 
 std::string model_name(const std::string& requested, const std::filesystem::path& file) {
   if (requested.empty()) return to_identifier(file.stem().string(), "model");
-  const bool well_formed = !is_digit(requested[0]) && std::ranges::all_of(requested, [](char c) {
-    return is_alphanumeric(c) || c == '_';
-  });
-  if (!well_formed || is_among(kKeywords, requested) || is_stub_name(requested)) {
+  if (!is_free_identifier(requested)) {
     fail<UsageError>("--name {:?} is not a C identifier, or is reserved. Try --name {}", requested,
                      to_identifier(requested, "model"));
   }
   return requested;
+}
+
+void check_function_name(const std::string& function, const std::string& model) {
+  constexpr std::string_view kOwn = " _cpu_check _dims _invoke _model _reset _run _run_layers _weights ";
+  const bool is_own = function.starts_with(model) && is_among(kOwn, function.substr(model.size()));
+  const bool is_like_kernel = function.starts_with("layer") && is_digit(function[std::strlen("layer")]);
+  if (!is_free_identifier(function) || is_own || is_like_kernel || is_among(kMacros, function) ||
+      is_among(" main memcpy memmove memset ", function)) {
+    fail<UsageError>("the custom function {:?} is not a C identifier, or is reserved. Choose another name",
+                     function);
+  }
 }
 
 std::string upper_case(std::string text) {
@@ -95,7 +110,7 @@ std::string DistinctNames::claim(const std::string& wanted) {
 }
 
 Scope::Scope(const std::string& model) {
-  for (const char* suffix : {"_invoke", "_run", "_dims", "_model"}) names_.claim(model + suffix);
+  for (const char* suffix : {"_invoke", "_run", "_reset", "_dims", "_model"}) names_.claim(model + suffix);
 }
 
 std::string Scope::declare(std::string_view text, std::string_view noun) {

@@ -11,6 +11,9 @@ namespace onnx2cpp::driver {
 /// `requested` once it is checked, or if that is empty the file's stem made an identifier.
 std::string model_name(const std::string& requested, const std::filesystem::path& file);
 
+/// Throws UsageError unless the header of `model` can declare a user's function of this name.
+void check_function_name(const std::string& function, const std::string& model);
+
 /// ASCII only, so that no locale can change the result.
 std::string upper_case(std::string text);
 

@@ -32,4 +32,10 @@ std::string to_string(const Extent& extent) {
   return fmt::format("{}..{}:{}", extent.min, extent.max, extent.step);
 }
 
+std::string type_and_shape(ElementType type, const std::vector<Extent>& shape) {
+  std::vector<std::string> extents;
+  for (const Extent& extent : shape) extents.push_back(to_string(extent));
+  return fmt::format("{}[{}]", name_of(type), fmt::join(extents, ", "));
+}
+
 }  // namespace onnx2cpp

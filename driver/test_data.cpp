@@ -45,8 +45,13 @@ std::vector<fs::path> find_data_sets(const fs::path& folder) {
   return {folder};
 }
 
-Inputs read_inputs(const fs::path& set, const fs::path& model) {
-  const std::vector<importer::InputDef> declared = declared_inputs(model);
+bool has_all_inputs(const fs::path& set, const fs::path& model) {
+  return fs::exists(tensor_file(set, "input", declared_inputs(model).size() - 1));
+}
+
+Inputs read_inputs(const fs::path& set, const fs::path& model, const std::set<std::string>& left_out) {
+  std::vector<importer::InputDef> declared = declared_inputs(model);
+  std::erase_if(declared, [&](const importer::InputDef& input) { return left_out.contains(input.name); });
   require_count(set, "input", declared.size());
   Inputs inputs;
   for (size_t position = 0; position < declared.size(); ++position) {
@@ -58,7 +63,8 @@ Inputs read_inputs(const fs::path& set, const fs::path& model) {
 }
 
 std::vector<Tensor> read_outputs(const fs::path& set, const fs::path& model, const Report& report) {
-  const std::vector<std::string> declared = declared_outputs(model);
+  std::vector<std::string> declared = declared_outputs(model);
+  for (const StateInfo& state : report.states) std::erase(declared, state.output);
   require_count(set, "output", declared.size());
   std::map<std::string, Tensor> named;
   for (size_t position = 0; position < declared.size(); ++position)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "compiler/import/outline.h"
@@ -23,17 +24,46 @@ struct Outcome {
   std::vector<Tensor> outputs;
 };
 
-Outcome run_compiled(const Executable& executable, const Arguments& arguments) {
-  Call call(executable, arguments);
+Outcome run_compiled(const Executable& executable, const Arguments& arguments, Memory& state) {
+  Call call(executable, arguments, state);
   const onnx2cpp_status status = call.invoke();
   return {status, status == ONNX2CPP_OK ? call.outputs() : std::vector<Tensor>()};
 }
 
-Outcome run_evaluator(const ir::Model& model, const Arguments& arguments) {
+/// What the evaluator keeps between calls.
+struct EvaluatedState {
+  std::vector<ir::Array> arrays;
+  std::map<std::string, Dim> symbols;
+
+  /// As after a reset.
+  explicit EvaluatedState(const ir::Signature& signature) {
+    for (const ir::HiddenDim& dim : signature.hidden_dims) {
+      if (dim.source == ir::HiddenDim::Source::State) symbols[dim.symbol.name()] = dim.symbol.min();
+    }
+    for (const ir::Port& port : signature.states) {
+      std::vector<int64_t> shape;
+      for (const Dim& extent : port.shape) shape.push_back(extent.min());
+      arrays.emplace_back(ir::storage_type(port.type), shape);
+    }
+  }
+
+  /// Takes the next values off the end of a successful evaluation's results.
+  void advance(const ir::Signature& signature, ir::Evaluation& evaluation) {
+    arrays.assign(evaluation.results.end() - std::ssize(arrays), evaluation.results.end());
+    evaluation.results.resize(evaluation.results.size() - arrays.size());
+    for (const ir::HiddenDim& dim : signature.hidden_dims) {
+      if (dim.source == ir::HiddenDim::Source::State)
+        symbols[dim.symbol.name()] = dim.next.substitute(evaluation.symbols);
+    }
+  }
+};
+
+Outcome run_evaluator(const ir::Model& model, const Arguments& arguments, EvaluatedState& state) {
   std::vector<ir::Array> arrays;
   for (const Tensor& input : arguments.inputs)
     arrays.push_back(input.absent ? ir::Array() : ir::to_array(input));
-  std::map<std::string, Dim> symbols;
+  arrays.insert(arrays.end(), state.arrays.begin(), state.arrays.end());
+  std::map<std::string, Dim> symbols = state.symbols;
   for (size_t slot = 0; slot < arguments.dims.size(); ++slot) {
     const ir::RunTimeDim& dim = model.signature.dims[slot];
     if (dim.from_caller)
@@ -49,7 +79,8 @@ Outcome run_evaluator(const ir::Model& model, const Arguments& arguments) {
     for (const Dim& extent : parameter.shape) shape.push_back(extent.substitute(symbols).value());
     arrays[hidden.input] = ir::Array(parameter.type, shape);
   }
-  const ir::Evaluation evaluation = ir::evaluate(model.graph, arrays, symbols);
+  ir::Evaluation evaluation = ir::evaluate(model.graph, arrays, symbols);
+  if (evaluation.status == Status::Ok) state.advance(model.signature, evaluation);
 
   Outcome outcome{static_cast<onnx2cpp_status>(evaluation.status)};
   for (const ir::Array& result : evaluation.results) {
@@ -78,7 +109,7 @@ class Verifier {
     if (verify_options_.test_data.empty()) {
       check_seeded_inputs();
     } else {
-      for (const std::filesystem::path& set : find_data_sets(verify_options_.test_data)) check_data_set(set);
+      check_test_data(find_data_sets(verify_options_.test_data));
     }
     if (result_.trials.empty()) {
       fail<UsageError>(
@@ -93,6 +124,7 @@ class Verifier {
   void check_seeded_inputs() {
     const Inputs& given = verify_options_.inputs;
     const Report& report = build_for(given).report();
+    refuse_states(report, given);
     std::optional<std::vector<int64_t>> previous_dims;
     for (const double size : {1.0, 0.4, 0.0}) {
       const Inputs inputs = with_seeded_inputs(report, given, size);
@@ -111,13 +143,36 @@ class Verifier {
     }
   }
 
-  void check_data_set(const std::filesystem::path& set) {
-    const Inputs inputs = read_inputs(set, model_);
+  /// Sets that leave the states out are one stream. Those that have them each stand alone, so they judge
+  /// a build without states, and the evaluator judges the build with them.
+  void check_test_data(const std::vector<std::filesystem::path>& sets) {
+    const bool data_has_states = !options_.model.states.empty() && has_all_inputs(sets[0], model_);
+    if (data_has_states) {
+      Options stateless = options_;
+      stateless.model.states.clear();
+      result_ = Verifier(model_, stateless, verify_options_).run();
+      for (Trial& trial : result_.trials) trial.description += ", without --state";
+    }
+    const std::set<std::string> left_out = data_has_states ? std::set<std::string>() : state_inputs();
+    for (const std::filesystem::path& set : sets)
+      check_data_set(set, read_inputs(set, model_, left_out),
+                     !data_has_states && options_.model.outputs.empty());
+  }
+
+  void check_data_set(const std::filesystem::path& set, const Inputs& inputs, bool use_its_outputs) {
+    const int earlier_builds = builds_;
     const Executable& executable = build_for(inputs);
     const Report& report = executable.report();
-    if (options_.model.outputs.empty()) {
+    if (use_its_outputs) {
+      if (!report.states.empty() && earlier_builds > 0 && builds_ > earlier_builds) {
+        fail<UsageError>(
+            "{} has other shapes or constants than the set before it, so one build cannot keep the state "
+            "between "
+            "them. Bound the dimensions with --dim, and give the constants with --const",
+            set.string());
+      }
       const Outcome expected{ONNX2CPP_OK, read_outputs(set, model_, report)};
-      judge(set.string(), report, run_compiled(executable, bind_inputs(report, inputs)), expected);
+      judge(set.string(), report, run_compiled(executable, bind_inputs(report, inputs), stream_), expected);
     } else {
       check_with_evaluator("the inputs of " + set.string(), executable, inputs);
     }
@@ -129,22 +184,37 @@ class Verifier {
     std::vector<std::string> outputs;
     for (const TensorInfo& output : executable_->report().outputs) outputs.push_back(output.name);
     for (const Container& container : executable_->report().containers) outputs.push_back(container.name);
+    for (const auto& [output, input] : options_.model.states) outputs.push_back(output);
     Options options = options_;
     options.model.outputs = computed_tensors(model_, outputs);
     check_with_evaluator("every tensor for " + source, Executable(model_, options, inputs), inputs);
   }
 
+  /// A model with states gets the inputs several times over, from a reset.
   void check_with_evaluator(const std::string& source, const Executable& executable, const Inputs& inputs) {
-    const Arguments arguments = bind_inputs(executable.report(), inputs);
-    const Outcome actual = run_compiled(executable, arguments);
-    const Outcome expected = run_evaluator(executable.model(), arguments);
-    if (expected.status != ONNX2CPP_OK && actual.status == expected.status) {
-      refusal_ = expected.status;
-      result_.notes.push_back(fmt::format("the code and the evaluator both refuse {}: {}", source,
-                                          onnx2cpp_status_text(refusal_)));
-      return;
+    const Report& report = executable.report();
+    const Arguments arguments = bind_inputs(report, inputs);
+    Memory compiled_state = reset_state(report);
+    EvaluatedState evaluated_state(executable.model().signature);
+    announce(options_, "running the evaluator");
+    const int calls = report.states.empty() ? 1 : 3;
+    for (int call = 1; call <= calls; ++call) {
+      const std::string trial = calls == 1 ? source : fmt::format("{}, call {}", source, call);
+      const Outcome actual = run_compiled(executable, arguments, compiled_state);
+      const Outcome expected = run_evaluator(executable.model(), arguments, evaluated_state);
+      if (expected.status != ONNX2CPP_OK && actual.status == expected.status) {
+        refusal_ = expected.status;
+        result_.notes.push_back(fmt::format("the code and the evaluator both refuse {}: {}", trial,
+                                            onnx2cpp_status_text(refusal_)));
+        return;
+      }
+      judge(trial + ", against the compiler's own evaluator", report, actual, expected);
     }
-    judge(source + ", against the compiler's own evaluator", executable.report(), actual, expected);
+  }
+
+  std::set<std::string> state_inputs() const {
+    const auto inputs = std::views::values(options_.model.states);
+    return {inputs.begin(), inputs.end()};
   }
 
   void judge(const std::string& description, const Report& report, const Outcome& actual,
@@ -166,8 +236,11 @@ class Verifier {
   /// Keeps the last build if it has the same shapes, and took no value of the last inputs as a constant.
   const Executable& build_for(const Inputs& inputs) {
     auto shapes = with_shapes_of(model_, options_.model, inputs).shapes;
+    for (const std::string& state : state_inputs()) shapes.erase(state);
     if (!executable_ || shapes != shapes_ || executable_->report().inputs.size() != shapes.size()) {
       executable_.emplace(model_, options_, inputs);
+      ++builds_;
+      stream_ = reset_state(executable_->report());
       shapes_ = std::move(shapes);
       add_new(result_.notes, executable_->report().notes);
       add_new(result_.warnings, executable_->report().warnings);
@@ -180,6 +253,8 @@ class Verifier {
   const VerifyOptions& verify_options_;
   std::optional<Executable> executable_;
   std::map<std::string, std::vector<Extent>> shapes_;  ///< What `executable_` was built for.
+  int builds_ = 0;
+  Memory stream_{0, 0};  ///< The state of `executable_` from one set of test data to the next.
   onnx2cpp_status refusal_ = ONNX2CPP_OK;
   Verification result_;
 };

@@ -14,7 +14,7 @@
 // Changes whenever a change to this file would break code that was generated before it.
 #define ONNX2CPP_RUNTIME_VERSION 1
 
-// The alignment that a workspace needs, in bytes.
+// The alignment that a workspace, a state and a file of weights need, in bytes.
 #define ONNX2CPP_ALIGNMENT 64
 
 // What a model returns. After a failure its outputs hold no meaningful values.
@@ -25,7 +25,9 @@ enum {
   ONNX2CPP_BAD_INDEX = 2,
   ONNX2CPP_BAD_WORKSPACE = 3,
   ONNX2CPP_UNSUPPORTED_CPU = 4,
-  ONNX2CPP_BAD_SHAPE = 5
+  ONNX2CPP_BAD_SHAPE = 5,
+  ONNX2CPP_BAD_WEIGHTS = 6,
+  ONNX2CPP_BAD_STATE = 7
 };
 
 static inline const char* onnx2cpp_status_text(onnx2cpp_status status) {
@@ -36,6 +38,8 @@ static inline const char* onnx2cpp_status_text(onnx2cpp_status status) {
     case ONNX2CPP_BAD_WORKSPACE: return "the workspace is null or misaligned";
     case ONNX2CPP_UNSUPPORTED_CPU: return "this CPU lacks the target's instructions";
     case ONNX2CPP_BAD_SHAPE: return "the model, or the branch that it took, cannot take these shapes";
+    case ONNX2CPP_BAD_WEIGHTS: return "the weights are null or misaligned, or belong to other code";
+    case ONNX2CPP_BAD_STATE: return "the state is null or misaligned, or was never reset";
     default: return "unknown status";
   }
 }
@@ -49,9 +53,10 @@ typedef struct onnx2cpp_context {
   // Scratch memory of NAME_WORKSPACE_BYTES, aligned to ONNX2CPP_ALIGNMENT. It may hold anything, and
   // models that do not run at the same time may share it.
   void* workspace;
-  // Memory of NAME_STATE_BYTES that lasts between calls. Unused where that is 0.
+  // Memory of NAME_STATE_BYTES that lasts between calls, aligned like the workspace. NAME_reset, or
+  // filling it with zeros, starts it afresh. Unused where its size is 0.
   void* state;
-  // Unused by a model whose weights are inside the program.
+  // The contents of NAME.weights, aligned likewise. Unused by a model whose weights are inside the program.
   const void* weights;
   // Calls task(closure, i) for each i below count, and returns once all have. Null runs them in
   // turn. Unused by a model that was generated for one thread.
@@ -59,10 +64,22 @@ typedef struct onnx2cpp_context {
   // If this is not null, a model generated with --profile calls it with a layer's position before
   // each run of that layer, and with -1 after the last.
   void (*profile)(void* user, int32_t layer);
-  // The first argument of both hooks.
+  // The first argument of both hooks, and of custom functions.
   void* user;
   // Unused by a model that draws no random numbers.
   uint64_t seed;
 } onnx2cpp_context;
+
+// The work of every NAME_reset. Compilers make a memset of the loop, which needs no header of theirs.
+static inline onnx2cpp_status onnx2cpp_clear_state(const onnx2cpp_context* context, size_t bytes) {
+  if (!context || !context->state) return ONNX2CPP_BAD_STATE;
+#ifdef __cplusplus
+  unsigned char* const state = static_cast<unsigned char*>(context->state);
+#else
+  unsigned char* const state = context->state;
+#endif
+  for (size_t i = 0; i < bytes; ++i) state[i] = 0;
+  return ONNX2CPP_OK;
+}
 
 #endif  // ONNX2CPP_RUNTIME_H

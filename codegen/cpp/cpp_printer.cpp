@@ -50,13 +50,17 @@ std::string attributes(const Function& function, const Target& target) {
 std::string print_cpp(const Module& module, const Target& target) {
   cpp::File file{module, target, cpp::Names(module.name)};
   for (const Function& function : module.functions) {
-    if (function.role != Function::Role::Entry)
+    if (function.role == Function::Role::External) {
+      file.functions[function.name] = "::" + function.name;  // So that no name of ours can hide it.
+    } else if (function.role != Function::Role::Entry) {
       file.functions[function.name] = file.names.declare(function.name);
+    }
   }
   std::string internal;
   std::string external;
   for (const std::string& flag : module.flags) internal += format("int32_t {} = 0;\n\n", flag);
   for (const Function& function : module.functions) {
+    if (function.role == Function::Role::External) continue;
     std::string& text = function.role == Function::Role::Entry ? external : internal;
     for (const std::string& line : function.comment) text += cpp::comment_lines(line);
     text += attributes(function, target) + cpp::print_function(function, file) + "\n";

@@ -101,6 +101,10 @@ class FunctionLowering {
     std::vector<llvm::Type*> types;
     for (const Id id : function_.parameters) types.push_back(type_of(function_[id].type));
     const bool is_exported = &function_ == &module_.functions.back();
+    if (function_.role == Function::Role::External) {
+      return llvm::Function::Create(llvm::FunctionType::get(type_of(function_.result), types, false),
+                                    llvm::Function::ExternalLinkage, function_.name, output_);
+    }
     result_ = llvm::Function::Create(
         llvm::FunctionType::get(type_of(function_.result), types, false),
         is_exported ? llvm::Function::ExternalLinkage : llvm::Function::InternalLinkage,
@@ -249,8 +253,10 @@ class FunctionLowering {
         return builder_.CreateLoad(pointer,
                                    builder_.CreateGEP(pointer, operands[0], index(instruction.immediate)));
       case Op::Address: return builder_.CreatePtrToInt(operands[0], type_of(instruction.type));
-      case Op::Call:
-        return builder_.CreateCall(output_.getFunction(internal_name(module_, instruction.name)), operands);
+      case Op::Call: {
+        llvm::Function* own = output_.getFunction(internal_name(module_, instruction.name));
+        return builder_.CreateCall(own != nullptr ? own : output_.getFunction(instruction.name), operands);
+      }
       case Op::CallLibrary: {
         llvm::CallInst* call = builder_.CreateCall(
             output_.getOrInsertFunction(instruction.name, signature(instruction, operands)), operands);

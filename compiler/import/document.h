@@ -65,12 +65,13 @@ struct InputDef {
   bool is_optional = false;
 };
 
-/// Declared types and shapes of anything but inputs are left out, since files carry stale ones.
 struct GraphDef {
   std::vector<InputDef> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, StoredTensor> initializers;
   std::vector<NodeDef> nodes;
+  /// Of the outputs of nodes. Files carry stale ones, so they serve only where nothing else can tell.
+  std::map<std::string, InputDef> declarations;
 };
 
 /// Versions by domain.

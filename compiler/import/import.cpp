@@ -7,6 +7,7 @@
 #include "compiler/import/input_shapes.h"
 #include "compiler/import/lower_graph.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/states.h"
 #include "compiler/import/support.h"
 
 namespace onnx2cpp {
@@ -19,16 +20,20 @@ bool defines(const GraphDef& graph, const std::string& name) {
                              [&](const NodeDef& node) { return std::ranges::count(node.outputs, name) > 0; });
 }
 
-const std::vector<std::string>& chosen_outputs(const GraphDef& graph, const ModelOptions& options) {
-  for (const std::string& name : options.outputs) {
-    if (name.empty() || !defines(graph, name)) {
-      fail<UsageError>("--output names {}, which is not a tensor of the model's main graph", quote(name));
-    }
-  }
+void require_tensor(const GraphDef& graph, const std::string& name, std::string_view option) {
+  if (name.empty() || !defines(graph, name))
+    fail<UsageError>("{} names {}, which is not a tensor of the model's main graph", option, quote(name));
+}
+
+std::vector<std::string> chosen_outputs(const GraphDef& graph, const ModelOptions& options) {
+  for (const std::string& name : options.outputs) require_tensor(graph, name, "--output");
+  for (const auto& [output, input] : options.states) require_tensor(graph, output, "--state");
   if (!options.outputs.empty()) return options.outputs;
   if (graph.outputs.empty()) fail("the model has no outputs; name some with --output");
   if (std::ranges::count(graph.outputs, "") > 0) fail("an output has no name, so the model is invalid");
-  return graph.outputs;
+  std::vector<std::string> outputs = graph.outputs;
+  std::erase_if(outputs, [&](const std::string& name) { return options.states.contains(name); });
+  return outputs;
 }
 
 std::map<std::string, Binding> bind_inputs(const GraphDef& graph, const ModelOptions& options,
@@ -38,7 +43,6 @@ std::map<std::string, Binding> bind_inputs(const GraphDef& graph, const ModelOpt
     builder.set_origin(std::make_shared<ir::Origin>(name, "Constant"));
     inputs[name] = {constant_input(find_input(graph, name, "--const"), given, builder)};
   }
-  declare_inputs(graph, options, model);
   for (const auto& [name, type, shape] : model.signature.inputs) {
     builder.set_origin(std::make_shared<ir::Origin>(name, "Input"));
     const ir::Value stored =
@@ -48,19 +52,26 @@ std::map<std::string, Binding> bind_inputs(const GraphDef& graph, const ModelOpt
   return with_containers(std::move(inputs), model.signature);
 }
 
-ir::Model import_document(Document document, ModelOptions options) {
-  check_opsets(document);
-  const std::vector<std::string>& outputs = chosen_outputs(document.graph, options);
-  const UnsupportedOperators unsupported = find_unsupported(document, outputs);
+ir::Model lower_model(const Document& document, const ModelOptions& options,
+                      const std::vector<Container>& containers, CustomOperators& custom) {
+  const std::vector<std::string> outputs = chosen_outputs(document.graph, options);
+  std::vector<std::string> wanted = outputs;
+  for (const auto& [output, input] : options.states) wanted.push_back(output);
+  const UnsupportedOperators unsupported = find_unsupported(document, wanted, options);
   if (unsupported.unavoidable) throw ModelError(unsupported.message);
 
   ir::Model model;
-  model.signature.containers = split_sequence_inputs(document.graph, options);
+  model.signature.containers = containers;
   ir::Builder builder;
-  const TypedValues values = lower_graph(document, bind_inputs(document.graph, options, model, builder),
-                                         outputs, options.bounds, builder, model.notes);
+  for (const auto& [name, given] : options.constants) find_input(document.graph, name, "--const");
+  declare_inputs(document.graph, options, model);
+  States states(document.graph, options, wanted, model.signature);
+  std::map<std::string, Binding> inputs = bind_inputs(document.graph, options, model, builder);
+  states.bind(builder, inputs);
+  const TypedValues values =
+      lower_graph(document, std::move(inputs), wanted, options.bounds, builder, custom, model.notes);
   ir::Values results;
-  for (int i = 0; i < length(values); ++i) {
+  for (int i = 0; i < length(outputs); ++i) {
     builder.set_origin(std::make_shared<ir::Origin>(outputs[i], "Output"));
     for (const auto& [name, tensor] : output_tensors(outputs[i], values[i], model.signature)) {
       results.push_back(to_storage(tensor.value, tensor.type));
@@ -68,8 +79,20 @@ ir::Model import_document(Document document, ModelOptions options) {
       declare_derived_dims(model.signature.outputs.back(), model.signature);
     }
   }
+  for (const ir::Value next : states.results(std::span(values).subspan(outputs.size())))
+    results.push_back(next);
   model.graph = builder.finish(results);
   model.warnings = builder.warnings();
+  model.custom_functions = custom.functions();
+  return model;
+}
+
+ir::Model import_document(Document document, ModelOptions options) {
+  check_opsets(document);
+  const std::vector<Container> containers = split_sequence_inputs(document.graph, options);
+  CustomOperators custom(document, options);
+  ir::Model model = lower_model(document, options, containers, custom);
+  if (custom.calls_are_stale()) model = lower_model(document, options, containers, custom);
   return model;
 }
 

@@ -21,7 +21,8 @@ struct Frame {
   const Opsets* opsets = nullptr;
   const Attributes* attributes = nullptr;  ///< Of the call.
   std::string name_prefix;                 ///< Tells the calls of one function apart.
-  SharedOrigin origin;  ///< Set inside ONNX's own functions, whose nodes mean nothing to users.
+  SharedOrigin origin;           ///< Set inside ONNX's own functions, whose nodes mean nothing to users.
+  bool only_for_shapes = false;  ///< Set inside a function that a custom one replaces.
   const Bounds* bounds = nullptr;
 };
 
@@ -103,15 +104,13 @@ ElementType result_type(const Call& call, const std::optional<Schema>& schema, i
 class GraphLowerer {
  public:
   GraphLowerer(const Document& document, const std::vector<std::string>& outputs, ir::Builder& builder,
-               std::vector<std::string>& notes)
-      : document_(&document), outputs_(&outputs), builder_(&builder), notes_(&notes) {}
+               CustomOperators& custom, std::vector<std::string>& notes)
+      : document_(&document), outputs_(&outputs), builder_(&builder), custom_(&custom), notes_(&notes) {}
 
   /// An output named "" is left out, as a null value.
   Bindings lower(Scope& scope, const std::vector<std::string>& outputs) {
     for (const NodeDef* node : needed_nodes(*scope.graph, outputs)) {
-      const bool supported =
-          document_->function_of(*node) != nullptr || find_operator(node->domain, node->op_type) != nullptr;
-      if (!supported) fail_as_unsupported(*node, *scope.frame);
+      if (!is_built_in(*node) && !is_custom(*node, *scope.frame)) fail_as_unsupported(*node, *scope.frame);
       with_place(describe(*node), [&] { lower_node(*node, scope); });
     }
     Bindings results;
@@ -120,9 +119,17 @@ class GraphLowerer {
   }
 
  private:
+  bool is_built_in(const NodeDef& node) const {
+    return document_->function_of(node) != nullptr || find_operator(node.domain, node.op_type) != nullptr;
+  }
+
+  bool is_custom(const NodeDef& node, const Frame& frame) const {
+    return !frame.origin && !frame.only_for_shapes && custom_function_of(node, custom_->options()) != nullptr;
+  }
+
   [[noreturn]] void fail_as_unsupported(const NodeDef& node, const Frame& frame) const {
     if (frame.origin) fail("ONNX defines it with the operator {}, which is not supported", node.op_type);
-    throw ModelError(find_unsupported(*document_, *outputs_).message);
+    throw ModelError(find_unsupported(*document_, *outputs_, custom_->options()).message);
   }
 
   Binding lookup(const std::string& name, Scope& scope, std::string_view role) {
@@ -151,11 +158,9 @@ class GraphLowerer {
     call.bounds = frame.bounds;
     for (const std::string& name : node.inputs) call.arguments.push_back(lookup(name, scope, "its input"));
 
-    const FunctionDef* function = frame.origin ? nullptr : document_->function_of(node);
-    const Bindings results =
-        function != nullptr
-            ? call_function(*function, call, {.name_prefix = origin->name + "/", .bounds = frame.bounds})
-            : call_operator(call, scope, origin);
+    const Bindings results = is_custom(node, frame)
+                                 ? call_custom(call, scope, origin)
+                                 : call_built_in(call, scope, origin, frame.only_for_shapes);
     for (int i = 0; i < call.output_count(); ++i) {
       if (!call.has_output(i)) continue;
       if (i >= length(results) || !results[i].typed.exists()) {
@@ -164,6 +169,26 @@ class GraphLowerer {
       TypedValue& result = (scope.values[node.outputs[i]] = results[i]).typed;
       if (result.value) result.value = within_bound(call, i, result.value);
     }
+  }
+
+  Bindings call_built_in(Call& call, Scope& scope, const SharedOrigin& origin, bool only_for_shapes) {
+    const FunctionDef* function = scope.frame->origin ? nullptr : document_->function_of(*call.node);
+    if (function == nullptr) return call_operator(call, scope, origin);
+    return call_function(
+        *function, call,
+        {.name_prefix = origin->name + "/", .only_for_shapes = only_for_shapes, .bounds = call.bounds});
+  }
+
+  Bindings call_custom(Call& call, Scope& scope, const SharedOrigin& origin) {
+    const auto built_in = [&] {
+      return is_built_in(*call.node) ? without_sources(call_built_in(call, scope, origin, true))
+                                     : TypedValues();
+    };
+    const std::set<std::string> sources = sources_of(*call.node, scope);
+    Bindings bindings;
+    for (const TypedValue& result : custom_->lower(call, *scope.graph, origin->name, built_in))
+      bindings.push_back(binding_of(result, sources));
+    return bindings;
   }
 
   Bindings call_function(const FunctionDef& function, const Call& call, Frame frame) {
@@ -249,6 +274,7 @@ class GraphLowerer {
   const Document* document_;
   const std::vector<std::string>* outputs_;
   ir::Builder* builder_;
+  CustomOperators* custom_;
   std::vector<std::string>* notes_;
   std::set<const FunctionDef*> active_functions_;
 };
@@ -257,11 +283,12 @@ class GraphLowerer {
 
 TypedValues lower_graph(const Document& document, std::map<std::string, Binding> inputs,
                         const std::vector<std::string>& outputs, const Bounds& bounds, ir::Builder& builder,
-                        std::vector<std::string>& notes) {
+                        CustomOperators& custom, std::vector<std::string>& notes) {
+  custom.set_inputs(inputs);
   check_bounds(document, bounds);
   const Frame frame{.opsets = &document.opsets, .bounds = &bounds};
   Scope scope{&document.graph, &frame, nullptr, std::move(inputs)};
-  return without_sources(GraphLowerer(document, outputs, builder, notes).lower(scope, outputs));
+  return without_sources(GraphLowerer(document, outputs, builder, custom, notes).lower(scope, outputs));
 }
 
 }  // namespace onnx2cpp::importer

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "compiler/import/custom_operators.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/node_order.h"
 #include "compiler/import/operators.h"
@@ -14,10 +15,11 @@ namespace {
 
 class Survey {
  public:
-  explicit Survey(const Document& document) : document_(&document) {}
+  Survey(const Document& document, const ModelOptions& options) : document_(&document), options_(&options) {}
 
   void visit(const GraphDef& graph, const std::vector<std::string>& outputs, bool in_branch) {
     for (const NodeDef* node : needed_nodes(graph, outputs)) {
+      if (custom_function_of(*node, *options_) != nullptr) continue;
       for (const auto& [name, attribute] : node->attributes) {
         if (attribute.graph)
           visit(*attribute.graph, attribute.graph->outputs, in_branch || node->op_type == "If");
@@ -41,12 +43,14 @@ class Survey {
       message += nodes.size() > 1 ? fmt::format(" and {} more\n", nodes.size() - 1) : "\n";
     }
     message +=
-        "`onnx2cpp ops` lists the supported ones. Replace these, or cut the graph before them with --output";
+        "`onnx2cpp ops` lists the supported ones. Replace these, cut the graph before them with --output, or "
+        "compute them yourself with --custom-op OP=FUNCTION";
     return {message, unavoidable_};
   }
 
  private:
   const Document* document_;
+  const ModelOptions* options_;
   std::set<const FunctionDef*> visited_;
   std::map<std::string, std::vector<const NodeDef*>> uses_;
   bool unavoidable_ = false;
@@ -68,8 +72,9 @@ void check_opsets(const Document& document) {
   for (const auto& [key, function] : document.functions) check_opset(function.opsets);
 }
 
-UnsupportedOperators find_unsupported(const Document& document, const std::vector<std::string>& outputs) {
-  Survey survey(document);
+UnsupportedOperators find_unsupported(const Document& document, const std::vector<std::string>& outputs,
+                                      const ModelOptions& options) {
+  Survey survey(document, options);
   survey.visit(document.graph, outputs, false);
   return survey.result();
 }

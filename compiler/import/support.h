@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/document.h"
+#include "onnx2cpp/model_options.h"
 
 namespace onnx2cpp::importer {
 
@@ -14,6 +15,7 @@ struct UnsupportedOperators {
 };
 
 /// Looks at the nodes that `outputs` need, with their subgraphs and functions.
-UnsupportedOperators find_unsupported(const Document& document, const std::vector<std::string>& outputs);
+UnsupportedOperators find_unsupported(const Document& document, const std::vector<std::string>& outputs,
+                                      const ModelOptions& options);
 
 }  // namespace onnx2cpp::importer

@@ -8,6 +8,7 @@ struct ElementTypeFacts {
   Type storage;
 };
 
+/// A number that is no element type has no name.
 ElementTypeFacts facts_of(ElementType type) {
   switch (type) {
     case ElementType::Float32: return {"float32", Type::Float32};
@@ -25,7 +26,7 @@ ElementTypeFacts facts_of(ElementType type) {
     case ElementType::UInt64: return {"uint64", Type::UInt64};
     case ElementType::BFloat16: return {"bfloat16", Type::UInt16};
   }
-  bug("unknown element type");
+  return {"", Type::UInt8};
 }
 
 }  // namespace
@@ -33,5 +34,12 @@ ElementTypeFacts facts_of(ElementType type) {
 std::string_view name_of(ElementType type) { return facts_of(type).name; }
 int bits_of(ElementType type) { return 8 * bytes_of(facts_of(type).storage); }
 Type ir::storage_type(ElementType type) { return facts_of(type).storage; }
+
+std::optional<ElementType> element_type_named(std::string_view name) {
+  for (int code = 0; code <= UINT8_MAX && !name.empty(); ++code) {
+    if (name_of(static_cast<ElementType>(code)) == name) return static_cast<ElementType>(code);
+  }
+  return std::nullopt;
+}
 
 }  // namespace onnx2cpp

@@ -5,6 +5,7 @@
 
 #include "compiler/ir/graph.h"
 #include "onnx2cpp/container.h"
+#include "onnx2cpp/custom_function.h"
 #include "onnx2cpp/tensor.h"
 
 namespace onnx2cpp::ir {
@@ -57,6 +58,7 @@ struct Model {
   Graph graph;
   std::vector<std::string> notes;     ///< Choices made for the user, such as a batch size of 1.
   std::vector<std::string> warnings;  ///< Parts of the model that fail if they are run.
+  std::vector<CustomFunction> custom_functions;
 };
 
 }  // namespace onnx2cpp::ir

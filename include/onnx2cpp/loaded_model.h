@@ -35,7 +35,10 @@ class LoadedModel {
   const Report& report() const;
 
   /// Returns the outputs in the report's order. Values that name none of its inputs are ignored.
-  std::vector<Tensor> run(const Inputs& inputs) const;
+  /// With `--state`, each call continues from the one before.
+  std::vector<Tensor> run(const Inputs& inputs);
+  /// Puts the state back as it was at the start.
+  void reset();
 
   /// Warms up, and then runs for about `seconds`. Inputs that are not given are seeded, at their largest.
   Timing benchmark(const Inputs& inputs, double seconds) const;

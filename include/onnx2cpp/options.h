@@ -9,12 +9,16 @@
 
 namespace onnx2cpp {
 
+/// Where the weights are: inside the program, or in NAME.weights, which the caller maps.
+enum class Weights : uint8_t { Embed, File };
+
 /// How to compile a model, whatever form the result takes.
 struct Options {
   ModelOptions model;
   /// `--name`: the prefix of files and symbols. Empty for the file's stem, made an identifier.
   std::string name;
   std::string target = "native";
+  Weights weights = Weights::Embed;
   /// `--profile`: whether the code calls the context's profiling hook around its layers.
   bool profile = false;
   /// `--tile-rows`: if not zero, chains of layers run this many rows at a time.
@@ -22,6 +26,8 @@ struct Options {
   /// `--dump-after`: the `stage_names()` after which `dump` is given the IR.
   std::set<std::string> dump_after;
   std::function<void(std::string_view stage, std::string_view text)> dump;
+  /// If set, it is told of each long step as that starts, such as "optimising".
+  std::function<void(std::string_view activity)> progress;
 };
 
 enum class Emit : uint8_t { Cpp, Llvm, Object };

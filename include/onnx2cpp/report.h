@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "onnx2cpp/container.h"
+#include "onnx2cpp/custom_function.h"
 #include "onnx2cpp/model_options.h"
 #include "onnx2cpp/tensor.h"
 
@@ -34,6 +35,14 @@ struct TensorInfo {
   int64_t max_bytes() const;
 };
 
+/// An input that `--state` keeps between calls.
+struct StateInfo {
+  std::string name;
+  std::string output;  ///< The tensor that gives its next value.
+  ElementType type = ElementType::Float32;
+  std::vector<Extent> shape;
+};
+
 struct NodeInfo {
   std::string name;
   std::string op_type;
@@ -57,10 +66,13 @@ struct Report {
   std::vector<TensorInfo> outputs;
   std::vector<DimInfo> dims;
   std::vector<Container> containers;  ///< The sequences and optionals that inputs and outputs belong to.
+  std::vector<StateInfo> states;
+  std::vector<CustomFunction> custom_functions;
   std::vector<LayerInfo> layers;
   int64_t workspace_bytes = 0;
   int64_t state_bytes = 0;
   int64_t weight_bytes = 0;
+  std::string weights_file;  ///< Its name, with `--weights file`.
   /// What the code needs besides memcpy, memset, memmove and the compiler's helpers.
   std::vector<std::string> outside_symbols;
   std::vector<std::string> notes;     ///< Choices made for the user, such as a batch size of 1.
@@ -84,5 +96,7 @@ std::string to_json(const Report& report, const std::optional<Timing>& timing = 
 
 /// Such as "1..256" or "32..640:32", as `--dim` takes it.
 std::string to_string(const Extent& extent);
+/// Such as "float32[1, 0..255, 64]".
+std::string type_and_shape(ElementType type, const std::vector<Extent>& shape);
 
 }  // namespace onnx2cpp

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -27,6 +28,7 @@ enum class ElementType : uint8_t {
 
 /// The name that NumPy and ml_dtypes use, such as "float32".
 std::string_view name_of(ElementType type);
+std::optional<ElementType> element_type_named(std::string_view name);
 int bits_of(ElementType type);
 
 /// A dense, row-major, little-endian tensor.

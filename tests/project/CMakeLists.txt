@@ -23,3 +23,6 @@ foreach(digit RANGE 9)
   add_test(NAME sample.digit_${digit} COMMAND digits ${onnx2cpp_SOURCE_DIR}/samples/digits/images/${digit}.pgm)
   set_tests_properties(sample.digit_${digit} PROPERTIES PASS_REGULAR_EXPRESSION "Prediction: ${digit},")
 endforeach()
+
+add_test(NAME sample.custom_operator COMMAND custom_operator)
+set_tests_properties(sample.custom_operator PROPERTIES PASS_REGULAR_EXPRESSION "y = -6.433 6.815, accelerator jobs: 1")

@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <ranges>
+#include <regex>
 
 #include "onnx2cpp/error.h"
 #include "onnx2cpp/tensor_file.h"
@@ -67,6 +68,27 @@ std::vector<int64_t> parse_bound(std::string_view text) {
 std::variant<std::string, Tensor> parse_constant(const std::string& text) {
   if (text.ends_with(".npy") || text.ends_with(".pb")) return read_tensor(text);
   return text;
+}
+
+CustomOutput parse_custom_output(const std::string& text) {
+  std::smatch match;
+  if (std::regex_match(text, match, std::regex(R"(input(\d{1,6}))"))) return {std::stoi(match[1])};
+  if (!std::regex_match(text, match, std::regex(R"((\w+)\[(.*)\])")))
+    throw UsageError("expected a type and a shape such as float32[1,frames,8], or inputN");
+  const std::optional<ElementType> type = element_type_named(match[1].str());
+  if (!type)
+    throw UsageError(fmt::format("{} is not an element type. Spell it as NumPy does", match[1].str()));
+  CustomOutput output{.type = *type};
+  const std::string extents = std::regex_replace(match[2].str(), std::regex(" *, *"), ",");
+  for (const auto part : std::views::split(extents, ',')) {
+    const std::string extent(part.begin(), part.end());
+    if (extent.find_first_not_of("0123456789") == std::string::npos) {
+      output.shape.emplace_back(parse_extent(extent).min);
+    } else {
+      output.shape.emplace_back(extent);
+    }
+  }
+  return output;
 }
 
 }  // namespace onnx2cpp::cli

@@ -26,4 +26,7 @@ std::vector<int64_t> parse_bound(std::string_view text);
 /// Reads a .npy or .pb file, and leaves any other text for the importer to read as numbers.
 std::variant<std::string, Tensor> parse_constant(const std::string& text);
 
+/// `inputN`, or a type and a shape as summaries print them: `float32[1, frames, 8]`.
+CustomOutput parse_custom_output(const std::string& text);
+
 }  // namespace onnx2cpp::cli

@@ -65,12 +65,38 @@ void add_compile_options(CLI::App& app, Request& request) {
   add_repeated(app, "--output", "TENSOR", "Cut the graph at this tensor. Repeat it for more outputs",
                [&model](const std::string& name) { model.outputs.push_back(name); })
       ->group(kModelGroup);
+  add_assignments(app, "--state", "OUTPUT=INPUT",
+                  "Feed an output back as the next call's input; both leave the signature", model.states,
+                  std::identity())
+      ->group(kModelGroup);
+  add_assignments(app, "--custom-op", "[DOMAIN::]OP=FUNCTION",
+                  "Compute every node of an operator, known or not, with a C function that you link",
+                  model.custom_ops, std::identity())
+      ->group(kModelGroup);
+  add_assignments(app, "--custom-node", "NODE=FUNCTION", "The same for one node", model.custom_nodes,
+                  std::identity())
+      ->group(kModelGroup);
+  add_assignments(
+      app, "--custom-output", "TENSOR=TYPE",
+      "What such a function gives, where the file does not say: y=float32[1,frames,8], or y=input0 "
+      "for the like of an input. An operator stands for all its outputs",
+      model.custom_outputs, parse_custom_output)
+      ->group(kModelGroup);
 
   app.add_option("--name", options.name, "Prefix of files and symbols. Default: the file's stem")
       ->type_name("NAME")
       ->group(kCodeGroup);
   app.add_option("--target", options.target, "One of `onnx2cpp targets`. Default: native")
       ->type_name("TARGET")
+      ->group(kCodeGroup);
+  app.add_option_function<std::string>(
+         "--weights",
+         [&options](const std::string& where) {
+           options.weights = where == "file" ? Weights::File : Weights::Embed;
+         },
+         "Put the weights inside the program (default), or in NAME.weights for the caller to map")
+      ->check(CLI::IsMember({"embed", "file"}))
+      ->option_text("embed|file")
       ->group(kCodeGroup);
   app.add_option("--tile-rows", options.tile_rows,
                  "Run chains of layers N rows at a time. Default: the compiler chooses")

@@ -12,10 +12,25 @@
 #include "onnx2cpp/loaded_model.h"
 #include "onnx2cpp/tensor_file.h"
 #include "onnx2cpp/verify.h"
+#include "tools/onnx2cpp/progress.h"
 #include "tools/onnx2cpp/text.h"
 
 namespace onnx2cpp::cli {
 namespace {
+
+/// Returns what `work` does with the request's options, and shows its progress meanwhile.
+auto with_progress(const Request& request, const auto& work) {
+  Options options = request.options;
+  if (!options.dump_after.empty()) return work(options);  // The two would share a line.
+  Progress progress;
+  options.progress = [&](std::string_view activity) { progress.set(activity); };
+  return work(options);
+}
+
+LoadedModel load(const Request& request) {
+  return with_progress(
+      request, [&](const Options& options) { return LoadedModel(request.model, options, request.inputs); });
+}
 
 /// Notes belong to the results. Warnings go where errors do.
 void print_remarks(const std::vector<std::string>& notes, const std::vector<std::string>& warnings) {
@@ -37,9 +52,14 @@ std::vector<Row> summary(const Report& report) {
     rows.push_back(
         {"dim", dim.identifier, to_string(dim.bounds) + (dim.from_caller ? "" : ", set by the call")});
   }
-  rows.push_back({"RAM", fmt::format("{} of workspace, plus {} of inputs and outputs",
-                                     format_bytes(report.workspace_bytes), format_bytes(tensor_bytes))});
-  rows.push_back({"flash", fmt::format("{} of weights, plus code", format_bytes(report.weight_bytes))});
+  for (const StateInfo& state : report.states)
+    rows.push_back({"state", state.name, type_and_shape(state.type, state.shape)});
+  const std::string state = report.states.empty() ? "" : format_bytes(report.state_bytes) + " of state and ";
+  rows.push_back(
+      {"RAM", fmt::format("{} of workspace, plus {}{} of inputs and outputs",
+                          format_bytes(report.workspace_bytes), state, format_bytes(tensor_bytes))});
+  rows.push_back({"flash", fmt::format("{} of weights{}, plus code", format_bytes(report.weight_bytes),
+                                       report.weights_file.empty() ? "" : " in " + report.weights_file)});
   if (!report.outside_symbols.empty())
     rows.push_back({"needs", fmt::format("{}", fmt::join(report.outside_symbols, ", "))});
   return rows;
@@ -57,9 +77,14 @@ std::string describe_nodes(const LayerInfo& layer) {
 }
 
 void generate_command(const Request& request) {
-  const GeneratedCode code = generate(request.model, request.options, request.emit);
-  const std::string& folder = request.folder.empty() ? code.report.name : request.folder;
-  write_folder(code, folder);
+  std::string folder = request.folder;
+  const GeneratedCode code = with_progress(request, [&](const Options& options) {
+    GeneratedCode generated = generate(request.model, options, request.emit);
+    if (folder.empty()) folder = generated.report.name;
+    if (options.progress) options.progress("writing files");
+    write_folder(generated, folder);
+    return generated;
+  });
 
   std::vector<Row> rows = summary(code.report);
   rows.push_back({"folder", folder});
@@ -69,7 +94,8 @@ void generate_command(const Request& request) {
 }
 
 void inspect_command(const Request& request) {
-  const Report report = inspect(request.model, request.options);
+  const Report report =
+      with_progress(request, [&](const Options& options) { return inspect(request.model, options); });
   if (request.json) {
     fmt::print("{}", to_json(report));
     return;
@@ -92,7 +118,7 @@ void inspect_command(const Request& request) {
 }
 
 void run_command(const Request& request) {
-  const LoadedModel model(request.model, request.options, request.inputs);
+  LoadedModel model = load(request);
   const Report& report = model.report();
   print_remarks({}, report.warnings);  // They may explain a failure.
   const std::vector<Tensor> outputs = model.run(request.inputs);
@@ -120,9 +146,10 @@ void run_command(const Request& request) {
 }
 
 ExitStatus verify_command(const Request& request) {
-  const Verification result =
-      verify(request.model, request.options,
-             {request.test_data, request.inputs, request.per_layer, request.rtol, request.atol});
+  const Verification result = with_progress(request, [&](const Options& options) {
+    return verify(request.model, options,
+                  {request.test_data, request.inputs, request.per_layer, request.rtol, request.atol});
+  });
   print_remarks(result.notes, result.warnings);
   for (const Trial& trial : result.trials) {
     fmt::println("{}: {}", printable(trial.description), trial.passed() ? "passed" : "FAILED");
@@ -168,7 +195,7 @@ void print_layer_times(const std::vector<LayerInfo>& layers, const std::vector<d
 }
 
 void bench_command(const Request& request) {
-  const LoadedModel model(request.model, request.options, request.inputs);
+  const LoadedModel model = load(request);
   const Report& report = model.report();
   const Timing timing = model.benchmark(request.inputs, request.seconds);
   if (request.json) {

@@ -121,6 +121,11 @@ GraphDef convert_graph(const onnx::GraphProto& proto, const Source& source) {
     graph.initializers[sparse.values().name()] = store(sparse, source);
   }
   for (const auto& node : proto.node()) graph.nodes.push_back(convert_node(node, source));
+  for (const auto* values : {&proto.value_info(), &proto.output()}) {
+    for (const auto& value : *values) {
+      if (value.type().tensor_type().has_shape()) graph.declarations[value.name()] = convert_input(value);
+    }
+  }
   return graph;
 }
 
