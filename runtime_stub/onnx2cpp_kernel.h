@@ -22,7 +22,11 @@
 
 // A kernel is never inlined, nor analysed together with its caller. That keeps its restrict pointers in
 // force, and lets consecutive kernels use the same bytes of the workspace as different types.
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8
+// Predictive commoning would keep a sliding window's inputs in registers that the sums need. Before
+// version 12, the attribute that turns it off also reset other options.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
+#define ONNX2CPP_KERNEL __attribute__((noipa, optimize("no-predictive-commoning")))
+#elif defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8
 #define ONNX2CPP_KERNEL __attribute__((noipa))
 #elif defined(__GNUC__) || defined(__clang__)
 #define ONNX2CPP_KERNEL __attribute__((noinline))
