@@ -264,6 +264,17 @@ class Planner {
     best_.tile[depth] = best_.slides || (short_channels && best_.by_lane_axis < 0) ? extent(depth) : unroll;
   }
 
+  /// Runs a depthwise stage for a block of channels at a time, so that the rows under its window stay in
+  /// the first-level cache.
+  void block_channels(int axis, int64_t element) {
+    if (axis < 2 || !best_.slides || extent(axis - 2) == 1 || !facts_.has_fixed_extent(axis)) return;
+    const int64_t rows = window_size_ / extent(best_.window_order.back()) + 1;
+    const int64_t tiles =
+        std::max<int64_t>(target_.l1_bytes / 2 / (rows * extent(axis - 1) * element * best_.tile[axis]), 1);
+    if (tiles * best_.tile[axis] < extent(axis))
+      best_.loops.insert(best_.loops.begin() + axis - 2, {axis, tiles * best_.tile[axis]});
+  }
+
   /// Where the weights do not fit the first-level cache, moves their loop outwards, so that one tile's
   /// weights serve as many pixels as the second-level cache holds the data of.
   void block_for_cache(int axis) {
@@ -272,7 +283,11 @@ class Planner {
     const int weights = operands_[facts_.varies(operands_[0], axis) ? 0 : 1];
     const int data = operands_[facts_.varies(operands_[0], axis) ? 1 : 0];
     const int64_t element = bytes_of(stage_.formula[weights].type);
-    if (facts_.varies(data, axis) || window_size_ * extent(axis) * element <= target_.l1_bytes / 2) return;
+    if (facts_.varies(data, axis)) {
+      block_channels(axis, element);
+      return;
+    }
+    if (window_size_ * extent(axis) * element <= target_.l1_bytes / 2) return;
 
     std::vector<Tiling::Loop>& loops = best_.loops;
     const Tiling::Loop columns = loops[axis];

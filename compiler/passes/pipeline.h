@@ -12,8 +12,8 @@
 namespace onnx2cpp::passes {
 
 struct Options {
-  /// If not zero, every chain of layers that can runs this many rows at a time. Otherwise a cost
-  /// model chooses the chains and their tiles.
+  /// If not zero, chains of layers run this many rows at a time wherever that saves memory. Otherwise a
+  /// cost model chooses the chains and their tiles for speed.
   int tile_rows = 0;
   /// How many of the graph's last parameters are states, which its last results replace.
   int state_count = 0;

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/passes/chain_cost.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/row_chain.h"
 
@@ -7,6 +9,8 @@ namespace onnx2cpp::passes {
 namespace {
 
 using namespace ir;
+
+constexpr int kLongestChain = 16;
 
 void count_uses(const Steps& steps, std::vector<int>& uses) {
   for (const Step& step : steps) {
@@ -26,32 +30,80 @@ class Tiler {
   }
 
   void run(Steps& steps) {
-    Steps tiled;
-    for (int first = 0; first < length(steps);) {
-      if (auto* loop = std::get_if<LoopStep>(&steps[first].action)) run(loop->body);
-      if (auto* choice = std::get_if<IfStep>(&steps[first].action)) {
+    for (Step& step : steps) {
+      if (auto* loop = std::get_if<LoopStep>(&step.action)) run(loop->body);
+      if (auto* choice = std::get_if<IfStep>(&step.action)) {
         for (Steps& branch : choice->branches) run(branch);
       }
-      const RowChain chain = chain_from(steps, first, forced_rows_ > 0 ? length(steps) : 0);
-      if (chain.size() < 2) {
-        tiled.push_back(std::move(steps[first++]));
+    }
+    const std::vector<Choice> choices = choose_chains(steps);
+    Steps tiled;
+    for (int first = 0; first < length(steps); first = choices[first].end) {
+      if (choices[first].rows == 0) {
+        tiled.push_back(std::move(steps[first]));
         continue;
       }
+      RowChain chain(buffers_, uses_);
+      for (int i = first; i < choices[first].end; ++i) chain.append(std::get<Stage>(steps[i].action));
       tiled.push_back(
-          {chain.to_loop(chain.plan(forced_rows_), fmt::format("tile_{}", loop_count_++), buffers_)});
-      first += chain.size();
+          {chain.to_loop(chain.plan(choices[first].rows), fmt::format("tile_{}", loop_count_++), buffers_)});
     }
     steps = std::move(tiled);
   }
 
  private:
-  RowChain chain_from(const Steps& steps, int first, int end) const {
-    RowChain chain(buffers_, uses_);
-    for (int i = first; i < end; ++i) {
-      const auto* stage = std::get_if<Stage>(&steps[i].action);
-      if (stage == nullptr || !chain.append(*stage)) break;
+  /// The best way to run the steps from some position on starts with a chain up to `end`.
+  struct Choice {
+    double cost = 0;
+    int end = 0;
+    int64_t rows = 0;  ///< Zero for one step that runs whole.
+  };
+
+  std::vector<Choice> choose_chains(const Steps& steps) const {
+    std::vector<std::optional<Workload>> workloads(steps.size());
+    std::vector<Choice> choices(steps.size() + 1);
+    for (int first = length(steps) - 1; first >= 0; --first) {
+      Choice& best = choices[first];
+      best = {choices[first + 1].cost, first + 1};
+      const auto* stage = std::get_if<Stage>(&steps[first].action);
+      if (stage == nullptr) continue;
+      const Workload& work = workloads[first].emplace(*stage, buffers_, target_);
+      best.cost += cost({{&work}}, nullptr);
+      if (forced_rows_ == 0 && !misses_cache(work)) continue;
+
+      RowChain chain(buffers_, uses_);
+      std::vector<const Workload*> stages;
+      for (int last = first; last < length(steps) && chain.size() < kLongestChain && workloads[last];
+           ++last) {
+        if (!chain.append(std::get<Stage>(steps[last].action))) break;
+        stages.push_back(&*workloads[last]);
+        for (const int64_t rows : forced_rows_ > 0 ? std::vector<int64_t>{forced_rows_}
+                                                   : std::vector<int64_t>{1, 2, 4, 8, 32, 128}) {
+          const RowChain::Plan plan = chain.plan(rows);
+          if (plan.live_rows.empty() || (forced_rows_ == 0 && plan.trips.max() < 2)) break;
+          const double total = cost(stages, &plan) + choices[last + 1].cost;
+          if (total < best.cost) best = {total, last + 1, rows};
+        }
+      }
     }
-    return chain;
+    return choices;
+  }
+
+  /// Whether the stage's tensors are large enough for a chain to gain anything.
+  bool misses_cache(const Workload& work) const {
+    return std::ranges::any_of(work.traffic, [&](const auto& entry) {
+      return entry.second > static_cast<double>(2 * target_.l1_bytes);
+    });
+  }
+
+  /// Of one stage that runs whole if there is no plan.
+  double cost(std::span<const Workload* const> stages, const RowChain::Plan* plan) const {
+    if (forced_rows_ == 0)
+      return plan != nullptr ? cost_in_chain(stages, *plan, buffers_, target_)
+                             : cost_alone(*stages[0], target_);
+    // A high power of the footprint makes the sum follow the peak, and still favours long chains.
+    const double bytes = chain_footprint(stages, plan != nullptr ? *plan : RowChain::Plan(), buffers_);
+    return std::pow(bytes, 4);
   }
 
   std::vector<Buffer>& buffers_;

@@ -1,0 +1,91 @@
+#include "compiler/passes/chain_cost.h"
+
+#include <algorithm>
+
+namespace onnx2cpp::passes {
+namespace {
+
+using namespace ir;
+
+constexpr double kCallCycles = 100;
+/// A kernel for a few rows has more partial tiles than one whose rows run together.
+constexpr double kRowOverhead = 1.02;
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+/// For memory that is used again after `distance` other bytes.
+double cycles_per_byte(double distance, const Target& target) {
+  const double kept = std::clamp(2 - 2 * distance / real(target.l2_bytes), 0.0, 1.0);
+  return distance <= real(target.l1_bytes) ? 0 : kept / 32 + (1 - kept) / 12;
+}
+
+/// Arithmetic hides most, but not all, of the waiting for memory.
+double overlapped(double arithmetic, double memory) {
+  return std::max(arithmetic, memory) + 0.1 * std::min(arithmetic, memory);
+}
+
+double ring_bytes(const Buffer& buffer, int64_t rows) {
+  return real(std::min((buffer.row_pitch * rows).max(), buffer.size.max()) * bytes_of(buffer.type));
+}
+
+}  // namespace
+
+Workload::Workload(const Stage& stage, const std::vector<Buffer>& buffers, const Target& target) {
+  const double results =
+      real(element_count({stage.space.begin(), stage.space.begin() + stage.output_rank}).max());
+  const double terms = stage.reduction() < 0 ? 0 : real(element_count(stage.space).max());
+  cycles = (terms + results * real(length(stage.formula))) / (2 * target.max_lanes);
+  traffic[stage.output.buffer] = results * bytes_of(stage.formula.back().type);
+  const int row_axis = stage.output.row ? stage.output.row->rank() - 1 : -1;
+  for (const Expression& value : stage.formula) {
+    if (value.kind != Expression::Kind::Load) continue;
+    Dim elements = 1;
+    for (int i = 0; i < stage.rank(); ++i)
+      elements *= value.location.address.uses(i) || !value.operands.empty() ? stage.space[i] : 1;
+    const double bytes =
+        real(std::min(elements.max(), buffers[value.location.buffer].size.max()) * bytes_of(value.type));
+    if (row_axis >= 0 && !value.location.address.uses(row_axis) && value.operands.empty()) {
+      weight_bytes += bytes;
+    } else {
+      traffic[value.location.buffer] = std::max(traffic[value.location.buffer], bytes);
+    }
+  }
+}
+
+double cost_alone(const Workload& stage, const Target& target) {
+  double bytes = 0;
+  for (const auto& [buffer, touched] : stage.traffic) bytes += touched;
+  return overlapped(stage.cycles, bytes * cycles_per_byte(bytes + stage.weight_bytes, target)) + kCallCycles;
+}
+
+double chain_footprint(std::span<const Workload* const> stages, const RowChain::Plan& plan,
+                       const std::vector<Buffer>& buffers) {
+  std::map<int, double> live;
+  for (const Workload* stage : stages) live.insert(stage->traffic.begin(), stage->traffic.end());
+  for (const auto& [buffer, rows] : plan.live_rows) live[buffer] = ring_bytes(buffers[buffer], rows);
+  double total = 0;
+  for (const auto& [buffer, bytes] : live) total += bytes;
+  return total;
+}
+
+double cost_in_chain(std::span<const Workload* const> stages, const RowChain::Plan& plan,
+                     const std::vector<Buffer>& buffers, const Target& target) {
+  const double trips = real(plan.trips.max());
+  const double footprint = chain_footprint(stages, plan, buffers);
+  double per_trip = 0;
+  for (const auto& [buffer, rows] : plan.live_rows) per_trip += ring_bytes(buffers[buffer], rows);
+  per_trip += (footprint - per_trip) / trips;
+  for (const Workload* stage : stages) per_trip += stage->weight_bytes;
+
+  double total = 0;
+  for (const Workload* stage : stages) {
+    double memory = stage->weight_bytes * (trips - 1) * cycles_per_byte(per_trip, target);
+    for (const auto& [buffer, bytes] : stage->traffic) {
+      memory += bytes * cycles_per_byte(plan.live_rows.contains(buffer) ? per_trip : footprint, target);
+    }
+    total += overlapped(stage->cycles * kRowOverhead, memory) + trips * kCallCycles;
+  }
+  return total;
+}
+
+}  // namespace onnx2cpp::passes
