@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "compiler/import/strings.h"
 #include "compiler/ir/array.h"
@@ -81,29 +80,29 @@ Comparison compare(const std::string& name, const Tensor& actual, const Tensor& 
     result.mismatch = fmt::format("it is {}, expected {}", type_and_shape(actual), type_and_shape(expected));
     return result;
   }
-  const std::vector<double> ours = to_doubles(actual);
-  const std::vector<double> theirs = to_doubles(expected);
+  const ir::Array our_values = values_of(actual);
+  const ir::Array their_values = values_of(expected);
+  const std::vector<double> ours = our_values.to_doubles();
+  const std::vector<double> theirs = their_values.to_doubles();
   const Tolerance tolerance = tolerance_for(expected.type, theirs, options);
   const bool floats = is_float(expected.type);
-  const int width = bits_of(expected.type) / 8;
 
   int64_t wrong = 0;
   int64_t first = 0;
   for (int64_t i = 0; i < std::ssize(ours); ++i) {
     result.largest_error = std::fmax(result.largest_error, std::abs(ours[i] - theirs[i]));
-    const bool right = floats ? is_close(ours[i], theirs[i], tolerance)
-                              : std::memcmp(&actual.bytes[i * width], &expected.bytes[i * width], width) == 0;
+    const bool right =
+        floats ? is_close(ours[i], theirs[i], tolerance) : our_values.at(i) == their_values.at(i);
     if (!right && wrong++ == 0) first = i;
   }
   if (wrong == 0) return result;
 
-  const auto print = [&](const Tensor& tensor, const std::vector<double>& values) {
-    return floats ? fmt::format("{:.9g}", values[first]) : ir::to_array(tensor).at(first).str();
+  const auto print = [&](const ir::Array& values) {
+    return floats ? fmt::format("{:.9g}", values.at(first).as_double()) : values.at(first).str();
   };
-  result.mismatch =
-      fmt::format("{} of {} values differ, by up to {:.3g}. The first, at {}, is {}, expected {}", wrong,
-                  ours.size(), result.largest_error, coordinates_of(first, expected.shape),
-                  print(actual, ours), print(expected, theirs));
+  result.mismatch = fmt::format(
+      "{} of {} values differ, by up to {:.3g}. The first, at {}, is {}, expected {}", wrong, ours.size(),
+      result.largest_error, coordinates_of(first, expected.shape), print(our_values), print(their_values));
   return result;
 }
 

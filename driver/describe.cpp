@@ -75,6 +75,8 @@ Report describe(const ir::Model& model, const ir::Schedule& schedule, const kern
   report.custom_functions = model.custom_functions;
   report.weight_bytes = std::ssize(program.module.weights);
   report.outside_symbols = outside_symbols(program.module);
+  report.draws_random_numbers =
+      std::ranges::count(signature.hidden_dims, ir::HiddenDim::Source::Seed, &ir::HiddenDim::source) > 0;
   report.notes = model.notes;
   report.warnings = model.warnings;
   return report;

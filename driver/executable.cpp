@@ -27,6 +27,7 @@ static_assert(offsetof(onnx2cpp_context, weights) == offset_of(ContextField::Wei
 static_assert(offsetof(onnx2cpp_context, parallel_for) == offset_of(ContextField::ParallelFor));
 static_assert(offsetof(onnx2cpp_context, profile) == offset_of(ContextField::Profile));
 static_assert(offsetof(onnx2cpp_context, user) == offset_of(ContextField::User));
+static_assert(offsetof(onnx2cpp_context, seed) == offset_of(ContextField::Seed));
 
 const Options& require_runnable(const Options& options) {
   if (!runs_here(find_target(options.target))) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/array.h"
 #include "driver/custom_header.h"
 #include "driver/names.h"
 #include "onnx2cpp/catalog.h"
@@ -22,7 +23,7 @@ std::string c_type(ElementType type) {
     case ElementType::String: return "char";
     case ElementType::Float16:
     case ElementType::BFloat16: return fmt::format("onnx2cpp_{}", name_of(type));
-    default: return fmt::format("{}_t", name_of(type));
+    default: return fmt::format("{}_t", name_of(ir::storage_type(type)));
   }
 }
 
@@ -147,6 +148,9 @@ onnx2cpp_status {name}_invoke(
                           report_.type_and_shape(tensor), bounded ? " These are its largest sizes." : "");
       if (tensor.type == ElementType::String)
         text += "// The last extent is each string's room: UTF-8, padded with NULs. A full one has no NUL.\n";
+      if (ir::is_packed(tensor.type))
+        text += fmt::format("// Each byte holds {} elements, the first in its low bits.\n",
+                            8 / bits_of(tensor.type));
       text += fmt::format("#define {}_RANK {}\n", macro, tensor.max_shape.size());
       // C99 has no empty initialiser.
       if (!tensor.max_shape.empty())
@@ -265,7 +269,7 @@ typedef struct {1}_dims {{
     return fmt::format(R"(// Runs the model once, and returns ONNX2CPP_OK or the reason why it could not.
 //
 // Tensors are dense and row-major, and need only their element's alignment. Each output has room for
-// its _ELEMENTS, and overlaps no other tensor. Inputs are not modified.
+// its _BYTES, and overlaps no other tensor. Inputs are not modified.
 {} {{
 {}}}
 )",
@@ -345,6 +349,8 @@ class {0}_model {{
                 fmt::format("The contents of {}_WEIGHTS_FILE, which are not copied.", prefix_));
     if (!report_.custom_functions.empty())
       add_field("void*", "user", "The first argument of the custom functions.");
+    if (report_.draws_random_numbers)
+      add_field("uintptr_t", "seed", "Decides the random numbers. Change it between calls for new ones.");
     return parts;
   }
 

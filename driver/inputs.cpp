@@ -77,7 +77,8 @@ void read_dims(const Report& report, const TensorInfo& input, const Tensor& valu
   }
 }
 
-/// Floats lie in [-1, 1). Bytes take any value. Wider integers are often indices, so they are 0 or 1.
+/// Floats lie in [-1, 1). Integers of up to a byte take any value. Wider integers are often indices, so they
+/// are 0 or 1.
 Tensor seeded_tensor(ElementType type, const std::vector<int64_t>& shape, std::mt19937& generator) {
   if (type == ElementType::String) return seeded_strings(shape, generator);
   std::vector<double> values(count_elements(shape));
@@ -86,10 +87,8 @@ Tensor seeded_tensor(ElementType type, const std::vector<int64_t>& shape, std::m
     const auto bits = static_cast<uint32_t>(generator());
     if (is_float(type)) {
       value = bits * 0x1p-31 - 1;
-    } else if (type == ElementType::UInt8) {
-      value = bits >> 24;
-    } else if (type == ElementType::Int8) {
-      value = static_cast<int8_t>(bits >> 24);
+    } else if (type != ElementType::Bool && bits_of(type) <= 8) {
+      value = bits >> 24;  // It wraps into the type's range.
     } else {
       value = bits >> 31;
     }

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "compiler/base/check.h"
+#include "compiler/import/element_types.h"
 #include "compiler/import/import.h"
 #include "compiler/import/strings.h"
 #include "driver/files.h"
@@ -130,7 +131,8 @@ void write_npy(const Tensor& tensor, const std::filesystem::path& file) {
   const NpyType* type = std::ranges::find(kNpyTypes, tensor.type, &NpyType::type);
   const bool strings = tensor.type == ElementType::String && !tensor.shape.empty();
   if (type == std::end(kNpyTypes) && !strings) {
-    write_npy(*driver::convert(tensor, ElementType::Float32), file);
+    const ElementType wider = importer::plain_element_type(importer::compute_type(tensor.type));
+    write_npy(*driver::convert(tensor, wider), file);
     return;
   }
   const std::string descr =

@@ -16,8 +16,8 @@ bool is_float(ElementType type);
 /// Such as "float32[1, 3]".
 std::string type_and_shape(const Tensor& tensor);
 
-/// The inverse of ir::to_array.
-Tensor to_tensor(ElementType type, const ir::Array& array);
+/// The values in the machine type that the model computes them in.
+ir::Array values_of(const Tensor& tensor);
 std::vector<double> to_doubles(const Tensor& tensor);
 Tensor from_doubles(ElementType type, const std::vector<int64_t>& shape, const std::vector<double>& values);
 /// A float type rounds. Any other gives nothing unless it holds every value exactly.

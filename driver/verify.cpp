@@ -24,8 +24,10 @@ struct Outcome {
   std::vector<Tensor> outputs;
 };
 
-Outcome run_compiled(const Executable& executable, const Arguments& arguments, Memory& state) {
+Outcome run_with_seed(const Executable& executable, const Arguments& arguments, Memory& state,
+                      uintptr_t seed) {
   Call call(executable, arguments, state);
+  call.context().seed = seed;
   const onnx2cpp_status status = call.invoke();
   return {status, status == ONNX2CPP_OK ? call.outputs() : std::vector<Tensor>()};
 }
@@ -70,6 +72,7 @@ Outcome run_evaluator(const ir::Model& model, const Arguments& arguments, Evalua
       symbols[dim.symbol()] = (arguments.dims[slot] - dim.value.constant_term()) / dim.step();
   }
   for (const ir::HiddenDim& hidden : model.signature.hidden_dims) {
+    if (hidden.source == ir::HiddenDim::Source::Seed) symbols[hidden.symbol.name()] = 0;
     if (hidden.source != ir::HiddenDim::Source::Presence) continue;
     const bool absent = arguments.inputs[hidden.input].absent;
     symbols[hidden.symbol.name()] = absent ? 0 : 1;
@@ -84,7 +87,10 @@ Outcome run_evaluator(const ir::Model& model, const Arguments& arguments, Evalua
 
   Outcome outcome{static_cast<onnx2cpp_status>(evaluation.status)};
   for (const ir::Array& result : evaluation.results) {
-    outcome.outputs.push_back(to_tensor(model.signature.outputs[outcome.outputs.size()].type, result));
+    const ir::Port& port = model.signature.outputs[outcome.outputs.size()];
+    std::vector<int64_t> shape;
+    for (const Dim& extent : port.shape) shape.push_back(extent.substitute(evaluation.symbols).value());
+    outcome.outputs.push_back({port.type, shape, {result.bytes().begin(), result.bytes().end()}});
   }
   if (outcome.status != ONNX2CPP_OK) return outcome;
   std::vector<int64_t> dims;
@@ -121,6 +127,33 @@ class Verifier {
   }
 
  private:
+  /// Refuses results that change with the seed. A model may draw numbers that these inputs keep from them.
+  Outcome run_compiled(const Executable& executable, const Arguments& arguments, Memory& state) const {
+    const Report& report = executable.report();
+    if (!report.draws_random_numbers) return run_with_seed(executable, arguments, state, 0);
+    const auto refuse = [&](const std::string& what) {
+      fail(
+          "{}: {} depends on random draws, which no two generators share. Verify what comes before them with "
+          "--output",
+          model_.string(), what);
+    };
+    constexpr uintptr_t kSeeds = 16;
+    const Memory before = state;
+    Outcome outcome = run_with_seed(executable, arguments, state, 0);
+    for (uintptr_t seed = 1; seed < kSeeds; ++seed) {
+      Memory other_state = before;
+      const Outcome other = run_with_seed(executable, arguments, other_state, seed);
+      if (other.status != outcome.status) refuse("the status");
+      for (size_t i = 0; i < outcome.outputs.size(); ++i) {
+        if (other.outputs[i].bytes != outcome.outputs[i].bytes)
+          refuse(fmt::format("output {:?}", report.outputs[i].name));
+      }
+      if (!std::equal(state.data(), state.data() + report.state_bytes, other_state.data()))
+        refuse("the state");
+    }
+    return outcome;
+  }
+
   void check_seeded_inputs() {
     const Inputs& given = verify_options_.inputs;
     const Report& report = build_for(given).report();

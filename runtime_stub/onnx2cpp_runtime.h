@@ -66,8 +66,8 @@ typedef struct onnx2cpp_context {
   void (*profile)(void* user, int32_t layer);
   // The first argument of both hooks, and of custom functions.
   void* user;
-  // Unused by a model that draws no random numbers.
-  uint64_t seed;
+  // Decides, by its low 31 bits, the random numbers that a model draws. Change it between calls.
+  uintptr_t seed;
 } onnx2cpp_context;
 
 // The work of every NAME_reset. Compilers make a memset of the loop, which needs no header of theirs.

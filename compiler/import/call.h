@@ -36,6 +36,9 @@ struct Call {
   std::function<TypedValues()> function_body;
   /// Tells the user of a choice that was made for them.
   std::function<void(const std::string&)> note;
+  /// Numbers the times that this node has drawn random numbers, since a node of a function or of an
+  /// unrolled loop is lowered more than once.
+  std::function<int64_t()> count_draw;
 
   int input_count() const { return length(arguments); }
   bool has_input(int position) const;

@@ -221,14 +221,14 @@ TypedValues CustomOperators::lower(const Call& call, const GraphDef& graph, cons
   ir::Values operands;
   for (int i = 0; i < call.input_count(); ++i) {
     if (!call.has_input(i)) continue;
-    operands.push_back(to_storage(call.input(i), call.typed_input(i).type));
+    operands.push_back(to_port(call.input(i), call.typed_input(i).type));
     wanted.inputs.push_back({i, call.typed_input(i).type, call.input(i).rank()});
     described.shapes.push_back(bounds_of(call.input(i).shape()));
   }
   for (int i = 0; i < call.output_count(); ++i) {
     if (!call.has_output(i)) continue;
     const auto& [type, shape] = outputs[wanted.outputs.size()];
-    external.results.emplace_back(ir::storage_type(type), shape);
+    external.results.emplace_back(ir::storage_type(type), ir::storage_shape(type, shape));
     wanted.outputs.push_back({i, type, length(shape)});
     described.shapes.push_back(bounds_of(shape));
   }
@@ -248,7 +248,8 @@ TypedValues CustomOperators::lower(const Call& call, const GraphDef& graph, cons
   const ir::Values stored = call.builder->call(std::move(external), operands);
   TypedValues results(call.output_count());
   for (int i = 0; i < length(outputs); ++i)
-    results[wanted.outputs[i].position] = {from_storage(stored[i], outputs[i].type), outputs[i].type};
+    results[wanted.outputs[i].position] = {from_port(stored[i], outputs[i].type, outputs[i].shape),
+                                           outputs[i].type};
   return results;
 }
 

@@ -4,6 +4,7 @@
 // work on its compute form. A type that machines lack needs a case in each function here, and no more.
 #pragma once
 
+#include "compiler/import/float_formats.h"
 #include "compiler/ir/builder.h"
 #include "onnx2cpp/tensor.h"
 
@@ -26,17 +27,24 @@ struct TypedValue {
 
 using TypedValues = std::vector<TypedValue>;
 
-/// 16-bit floats are computed in Float32, and are rounded only by Cast and at the model's outputs.
+/// Narrow floats are computed in Float32, and are rounded only by Cast and at the model's outputs.
+/// Narrow integers are computed in bytes.
 Type compute_type(ElementType type);
 /// The element type that is computed as itself in `type`.
 ElementType plain_element_type(Type type);
 
+/// These two work element by element, so a type of under a byte has a byte for each.
 ir::Value from_storage(ir::Value stored, ElementType type);
 ir::Value to_storage(ir::Value x, ElementType type);
+/// These two pack such types as ports and files do: see `ir::storage_shape`.
+ir::Value from_port(ir::Value stored, ElementType type, const Shape& shape);
+ir::Value to_port(ir::Value x, ElementType type);
 /// The tensor's values in their compute form.
 ir::Array computed_array(Tensor tensor);
+/// The inverse, which rounds.
+Tensor stored_tensor(const ir::Array& computed, ElementType type);
 
 /// ONNX's Cast.
-TypedValue convert(ir::Value x, ElementType type);
+TypedValue convert(ir::Value x, ElementType type, Rounding rounding = {});
 
 }  // namespace onnx2cpp::importer

@@ -7,6 +7,7 @@
 #include "compiler/import/input_shapes.h"
 #include "compiler/import/lower_graph.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/ops/random.h"
 #include "compiler/import/states.h"
 #include "compiler/import/support.h"
 
@@ -45,9 +46,9 @@ std::map<std::string, Binding> bind_inputs(const GraphDef& graph, const ModelOpt
   }
   for (const auto& [name, type, shape] : model.signature.inputs) {
     builder.set_origin(std::make_shared<ir::Origin>(name, "Input"));
-    const ir::Value stored =
-        readable_input(builder.parameter(ir::storage_type(type), shape), name, model.signature);
-    inputs[name] = {{from_storage(stored, type), type}, {name}};
+    const ir::Value stored = readable_input(
+        builder.parameter(ir::storage_type(type), ir::storage_shape(type, shape)), name, model.signature);
+    inputs[name] = {{from_port(stored, type, shape), type}, {name}};
   }
   return with_containers(std::move(inputs), model.signature);
 }
@@ -74,7 +75,7 @@ ir::Model lower_model(const Document& document, const ModelOptions& options,
   for (int i = 0; i < length(outputs); ++i) {
     builder.set_origin(std::make_shared<ir::Origin>(outputs[i], "Output"));
     for (const auto& [name, tensor] : output_tensors(outputs[i], values[i], model.signature)) {
-      results.push_back(to_storage(tensor.value, tensor.type));
+      results.push_back(to_port(tensor.value, tensor.type));
       model.signature.outputs.push_back({name, tensor.type, tensor.value.shape()});
       declare_derived_dims(model.signature.outputs.back(), model.signature);
     }
@@ -82,6 +83,8 @@ ir::Model lower_model(const Document& document, const ModelOptions& options,
   for (const ir::Value next : states.results(std::span(values).subspan(outputs.size())))
     results.push_back(next);
   model.graph = builder.finish(results);
+  if (reads_seed(model.graph))
+    model.signature.hidden_dims.push_back({ir::HiddenDim::Source::Seed, seed_symbol()});
   model.warnings = builder.warnings();
   model.custom_functions = custom.functions();
   return model;

@@ -257,6 +257,7 @@ class GraphLowerer {
       const std::string note = describe(node) + ": " + text;
       if (std::ranges::count(*notes_, note) == 0) notes_->push_back(note);
     };
+    call.count_draw = [&] { return draws_[node.outputs.at(0)]++; };
 
     const Results results = lower_operator(*find_operator(node.domain, node.op_type), call);
     Bindings bindings(results.values.size());
@@ -277,6 +278,7 @@ class GraphLowerer {
   CustomOperators* custom_;
   std::vector<std::string>* notes_;
   std::set<const FunctionDef*> active_functions_;
+  std::map<std::string, int64_t> draws_;  ///< By the name of a node's first output.
 };
 
 }  // namespace

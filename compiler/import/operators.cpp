@@ -14,13 +14,37 @@ using Table = std::map<std::pair<std::string_view, std::string_view>, Operator>;
 
 Table make_table() {
   Table table;
-  for (const auto family :
-       {activation_operators,    arithmetic_operators, control_flow_operators, convolution_operators,
-        creation_operators,      function_operators,   gather_operators,       matrix_operators,
-        normalization_operators, pooling_operators,    recurrent_operators,    reduction_operators,
-        resize_operators,        sampling_operators,   scatter_operators,      selection_operators,
-        shape_operators,         signal_operators,     slicing_operators,      unary_operators,
-        n_gram_operators,        text_operators, sequence_operators}) {
+  for (const auto family : {activation_operators,
+                            arithmetic_operators,
+                            control_flow_operators,
+                            convolution_operators,
+                            creation_operators,
+                            determinant_operators,
+                            function_operators,
+                            fused_attention_operators,
+                            fused_normalization_operators,
+                            gather_operators,
+                            matrix_operators,
+                            n_gram_operators,
+                            normalization_operators,
+                            pooling_operators,
+                            qlinear_operators,
+                            quantization_operators,
+                            quantized_product_operators,
+                            random_operators,
+                            recurrent_operators,
+                            reduction_operators,
+                            resize_operators,
+                            roi_pool_operators,
+                            sampling_operators,
+                            scatter_operators,
+                            selection_operators,
+                            sequence_operators,
+                            shape_operators,
+                            signal_operators,
+                            slicing_operators,
+                            text_operators,
+                            unary_operators}) {
     for (const Operator& each : family()) {
       ensure(table.emplace(std::pair(each.domain, each.name), each).second, "an operator is listed twice");
     }

@@ -13,6 +13,16 @@
 namespace onnx2cpp::importer {
 namespace {
 
+/// Why an operator of ONNX's is left out on purpose, or nothing.
+std::string_view reason_for_refusing(const NodeDef& node) {
+  if (node.domain == "ai.onnx.preview.training") return "it trains; export the model for inference";
+  if (node.domain != kOnnxDomain) return {};
+  if (node.op_type == "ImageDecoder") return "generated code has no image codecs; decode before the call";
+  if (node.op_type == "RegexFullMatch")
+    return "generated code has no regular expressions; match before the call";
+  return {};
+}
+
 class Survey {
  public:
   Survey(const Document& document, const ModelOptions& options) : document_(&document), options_(&options) {}
@@ -40,7 +50,9 @@ class Survey {
                                             : fmt::format("{} operators are not supported:\n", uses_.size());
     for (const auto& [name, nodes] : uses_) {
       message += fmt::format("  {}, in node {}", printable(name), quote(nodes[0]->name));
-      message += nodes.size() > 1 ? fmt::format(" and {} more\n", nodes.size() - 1) : "\n";
+      if (nodes.size() > 1) message += fmt::format(" and {} more", nodes.size() - 1);
+      const std::string_view reason = reason_for_refusing(*nodes[0]);
+      message += reason.empty() ? "\n" : fmt::format(": {}\n", reason);
     }
     message +=
         "`onnx2cpp ops` lists the supported ones. Replace these, cut the graph before them with --output, or "

@@ -76,7 +76,8 @@ bool Array::operator==(const Array& other) const {
 }
 
 Array to_array(Tensor tensor) {
-  return {storage_type(tensor.type), std::move(tensor.shape), std::move(tensor.bytes)};
+  return {storage_type(tensor.type), static_extents(storage_shape(tensor.type, to_shape(tensor.shape))),
+          std::move(tensor.bytes)};
 }
 
 }  // namespace onnx2cpp::ir

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "compiler/base/dim.h"
 #include "compiler/base/scalar.h"
 #include "onnx2cpp/tensor.h"
 
@@ -47,9 +48,12 @@ class Array {
   std::shared_ptr<std::vector<std::byte>> bytes_;
 };
 
-/// The type of a graph's parameter or result that holds `type`: 16-bit floats travel as their bits.
+/// The type of a graph's parameter or result that holds `type`: narrow types travel as their bits.
 Type storage_type(ElementType type);
-/// The tensor's bytes as an array of its storage type.
+inline bool is_packed(ElementType type) { return bits_of(type) < 8; }
+/// The shape of such a parameter or result: `shape`, or a vector of bytes for a packed type.
+Shape storage_shape(ElementType type, const Shape& shape);
+/// The tensor's bytes as an array of its storage type and shape.
 Array to_array(Tensor tensor);
 
 }  // namespace onnx2cpp::ir

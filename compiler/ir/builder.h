@@ -99,6 +99,9 @@ class Builder {
   Values raw_loop(const Dim& trips, bool conditional, const Values& initial,
                   const std::function<Trip(const Dim& counter, const Values& carried)>& body);
 
+  /// The counters of the loops whose bodies are being built, outermost first.
+  std::vector<Dim> loop_counters() const;
+
   /// Adds any primitive that has no region, as the function for its kind would.
   Value add(const Primitive& primitive, Type type, const Shape& shape, const Values& operands);
 

@@ -147,6 +147,14 @@ Values Builder::branch(Value condition, const std::function<Values()>& if_true,
   return results;
 }
 
+std::vector<Dim> Builder::loop_counters() const {
+  std::vector<Dim> counters;
+  for (const auto& scope : scopes_) {
+    if (scope->counter) counters.push_back(*scope->counter);
+  }
+  return counters;
+}
+
 Values Builder::raw_loop(const Dim& trips, bool conditional, const Values& initial,
                          const std::function<Trip(const Dim& counter, const Values& carried)>& body) {
   const bool runs_once = trips == 1 && !conditional;
@@ -171,7 +179,8 @@ Values Builder::raw_loop(const Dim& trips, bool conditional, const Values& initi
 
   const std::string counter = fmt::format("step_{}", symbol_count_++);
   Region region = open_region([&] {
-    scopes_.back()->symbols.emplace(counter, counter_symbol(counter, trips));
+    scopes_.back()->counter = counter_symbol(counter, trips);
+    scopes_.back()->symbols.emplace(counter, *scopes_.back()->counter);
     Values carried;
     for (const Value& first : initial) carried.push_back(parameter(first.type(), first.shape()));
     return run_trip(counter_symbol(counter, trips), carried);

@@ -10,7 +10,7 @@
 
 namespace onnx2cpp::ir {
 
-/// An input or output as callers see it. The graph has it in `storage_type(type)`.
+/// An input or output as callers see it. The graph has it in its `storage_type` and `storage_shape`.
 struct Port {
   std::string name;
   ElementType type = ElementType::Float32;

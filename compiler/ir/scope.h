@@ -19,6 +19,7 @@ struct Builder::Scope {
   Values captured;                                      ///< The outer values behind its last parameters.
   std::map<std::string, Dim> symbols;                   ///< Those that have a value only inside it.
   std::map<std::tuple<const Node*, int64_t, int64_t>, Dim> bound;
+  std::optional<Dim> counter;  ///< Set for the body of a loop.
 
   bool defines(const Dim& dim) const {
     std::map<std::string, Dim> used;

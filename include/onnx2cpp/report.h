@@ -73,6 +73,7 @@ struct Report {
   int64_t state_bytes = 0;
   int64_t weight_bytes = 0;
   std::string weights_file;  ///< Its name, with `--weights file`.
+  bool draws_random_numbers = false;
   /// What the code needs besides memcpy, memset, memmove and the compiler's helpers.
   std::vector<std::string> outside_symbols;
   std::vector<std::string> notes;     ///< Choices made for the user, such as a batch size of 1.

@@ -24,6 +24,16 @@ enum class ElementType : uint8_t {
   UInt32 = 12,
   UInt64 = 13,
   BFloat16 = 16,
+  Float8E4M3FN = 17,
+  Float8E4M3FNUZ = 18,
+  Float8E5M2 = 19,
+  Float8E5M2FNUZ = 20,
+  UInt4 = 21,
+  Int4 = 22,
+  Float4E2M1 = 23,
+  Float8E8M0 = 24,
+  UInt2 = 25,
+  Int2 = 26,
 };
 
 /// The name that NumPy and ml_dtypes use, such as "float32".
@@ -31,7 +41,7 @@ std::string_view name_of(ElementType type);
 std::optional<ElementType> element_type_named(std::string_view name);
 int bits_of(ElementType type);
 
-/// A dense, row-major, little-endian tensor.
+/// A dense, row-major, little-endian tensor. Elements of under a byte are packed, the first in the low bits.
 struct Tensor {
   ElementType type = ElementType::Float32;
   std::vector<int64_t> shape;

@@ -1,6 +1,5 @@
 """Links generated models with runner.c, and calls them."""
 
-import math
 import os
 import subprocess
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import ml_dtypes  # noqa: F401 (it teaches numpy the name "bfloat16")
 import numpy as np
+from onnx import helper, numpy_helper
 
 from command import execute, find_program
 from values import absent_outputs, from_bytes, to_bytes
@@ -50,6 +50,18 @@ def element_type(port):
     return np.dtype("uint8" if port["type"] == "string" else port["type"])
 
 
+def pack(array):
+    """Packs types of under a byte, as ONNX does."""
+    return numpy_helper.from_array(array).raw_data
+
+
+def unpack(data, dtype, shape):
+    """`data` may have bytes to spare."""
+    code = helper.np_dtype_to_tensor_dtype(dtype)
+    size = len(pack(np.zeros(shape, dtype)))
+    return numpy_helper.to_array(helper.make_tensor("", code, shape, data[:size], raw=True))
+
+
 class Program:
     """Any number of models, whether they were generated as C++ or as objects."""
 
@@ -66,6 +78,7 @@ class Program:
 
         objects = [path for model in self.models for path in model.files(".o")]
         objects += self.compile_joined(".cpp") + self.compile_joined("_weights.cpp")
+        objects += ["-lm"] * any(model.manifest["outside_symbols"] for model in self.models)
         c_sources = ["-I", self.models[0].folder, "-x", "c", RUNNER, "-x", "c", table, "-x", "none"]
         execute(toolchain.compiler, *toolchain.link_flags, *c_sources, *objects, "-o", self.executable)
 
@@ -87,7 +100,7 @@ class Program:
         execute(self.toolchain.compiler, "-std=c++11", "-O2", *STRICT, "-c", source, "-o", f"{source}.o")
         return [f"{source}.o"]
 
-    def run(self, model, inputs, misaligned=False):
+    def run(self, model, inputs, misaligned=False, seed=0):
         """Returns the outputs that are not absent. An input that is None is passed as a null pointer.
 
         Each tensor ends at a page, or if `misaligned` one element before it.
@@ -100,19 +113,20 @@ class Program:
                 tensors += integers(NULL_POINTER, 0)
                 continue
             if port["type"] == "string":
-                array = to_bytes(array, None if port["shape"][-1] in dims else port["shape"][-1])  # noqa: PLW2901
+                array = to_bytes(array, None if port["shape"][-1] in dims else port["shape"][-1])
             assert array.dtype == element_type(port)
             dims.update(
                 {name: size for name, size in zip(port["shape"], array.shape, strict=True) if name in dims}
             )
-            tensors += integers(array.nbytes, array.itemsize * misaligned) + array.tobytes()
+            data = pack(array)
+            tensors += integers(len(data), array.itemsize * misaligned) + data
         tensors += integers(len(manifest["outputs"]))
         for port in manifest["outputs"]:
             tensors += integers(port["bytes"], element_type(port).itemsize * misaligned)
         workspace = manifest["workspace_bytes"]
         request = integers(len(dims), *dims.values(), workspace, -workspace % ALIGNMENT) + tensors
 
-        words = [*self.toolchain.emulator, self.executable, str(self.models.index(model))]
+        words = [*self.toolchain.emulator, self.executable, str(self.models.index(model)), str(seed)]
         result = subprocess.run(words, input=request, capture_output=True)
         assert result.returncode == 0, f"the runner exited with {result.returncode}: {result.stderr.decode()}"
 
@@ -122,7 +136,7 @@ class Program:
         dims, offset, outputs = dict(zip(dims, sizes, strict=True)), 8 * (1 + len(dims)), []
         for port in manifest["outputs"]:
             shape = [dims.get(extent, extent) for extent in port["shape"]]
-            array = np.frombuffer(result.stdout, element_type(port), math.prod(shape), offset).reshape(shape)
+            array = unpack(result.stdout[offset:], element_type(port), shape)
             if port["name"] not in absent_outputs(manifest, dims):
                 outputs.append(from_bytes(array) if port["type"] == "string" else array)
             offset += port["bytes"]

@@ -1,6 +1,6 @@
 // Calls one model of a test program once, in memory that shows any access that it should not make.
 //
-// Usage: PROGRAM POSITION, where the program's table `models` has the model at that position.
+// Usage: PROGRAM POSITION [SEED], where the program's table `models` has the model at that position.
 // Standard input holds 64-bit integers and raw bytes:
 //   the number of dimensions, and each one
 //   the workspace's size and slack
@@ -76,7 +76,7 @@ static void check_guards(Block block, const char* otherwise) {
 }
 
 int main(int argc, char** argv) {
-  require(argc == 2, "expected a model's position");
+  require(argc >= 2, "expected a model's position");
   int64_t dims[MostTensors];
   const size_t dim_count = read_count();
   read_bytes(dims, dim_count * sizeof *dims);
@@ -84,6 +84,7 @@ int main(int argc, char** argv) {
   const Block workspace = read_block();
   onnx2cpp_context context = {0};
   context.workspace = workspace.data;
+  if (argc > 2) context.seed = strtoul(argv[2], NULL, 10);
 
   const void* inputs[MostTensors];
   const size_t input_count = read_count();

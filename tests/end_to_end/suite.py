@@ -15,10 +15,7 @@ from program import Program
 from values import all_tensors, named_tensors, read_value, shape_options, tensor_type
 
 MODELS_PER_PROGRAM = 100
-SUPPORTED_TYPES = {
-    TensorProto.DataType.Value(name)
-    for name in "STRING FLOAT DOUBLE FLOAT16 BFLOAT16 BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()  # noqa: SIM905
-}
+UNSUPPORTED_TYPES = {TensorProto.UNDEFINED, TensorProto.COMPLEX64, TensorProto.COMPLEX128}
 
 
 @cache
@@ -83,7 +80,7 @@ class Case:
 
     @property
     def supported(self):
-        return self.operators <= operator_limits().keys() and self.types <= SUPPORTED_TYPES
+        return self.operators <= operator_limits().keys() and not self.types & UNSUPPORTED_TYPES
 
     @cached_property
     def inputs(self):

@@ -19,8 +19,17 @@ CONVOLUTIONAL = [
     "super_resolution",
     "deeplab_v3",
 ]
+LOW_PRECISION = [
+    "micro_kws_qoperator",
+    "mlperf_ad_int8",
+    "mlperf_kws_int8",
+    "mlperf_resnet8_int8",
+    "mlperf_sww_int8",
+    "mlperf_vww_int8",
+    "shufflenet_v2_int8",
+    "squeezenet_fp16",
+]
 MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
-SETS_THAT_MUST_AGREE = 4
 
 each_model = pytest.mark.parametrize("name", MODELS)
 
@@ -43,18 +52,18 @@ def assert_right(model, generated, toolchain=HOST):
         feeds = model.feeds(seed)
         outputs = program.run(generated, list(feeds.values()), misaligned=seed % 2 == 1)
         agreeing += model.agrees(outputs, model.expected(feeds))
-        if agreeing == SETS_THAT_MUST_AGREE:
+        if agreeing == (3 if model.low_precision else 4):
             return
     pytest.fail(f"{model.name} agrees on {agreeing} of {corpus.DATA_SETS} sets")
 
 
-@each_model
+@pytest.mark.parametrize("name", MODELS + LOW_PRECISION)
 def test_cpp(name):
     model = load(name)
     assert_right(model, generate(model))
 
 
-@each_model
+@pytest.mark.parametrize("name", MODELS + LOW_PRECISION)
 def test_object(name):
     model = load(name)
     assert_right(model, generate(model, "--emit", "object"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from onnx import TensorProto
 
 from command import find_folder
-from suite import Case, Suite, operator_limits, read_tensors
+from suite import Case, Suite, read_tensors
 
 SETTING = "ONNX2CPP_ONNX_TEST_DATA"
 KINDS = ("node", "simple", "pytorch-converted", "pytorch-operator")
@@ -21,8 +22,8 @@ NAMES = [
     f"{kind}/{model.parent.name}" for kind in KINDS for model in sorted(DATA.glob(f"{kind}/*/model.onnx"))
 ]
 
-# Tests of what `onnx2cpp ops` gives as an operator's limits.
-BEYOND_LIMITS = {f"test_training_dropout{variant}" for variant in ("", "_default", "_default_mask", "_mask")}
+# Their outputs hold another generator's random numbers.
+RANDOM = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
 
 
 def with_exact_inverse_dft(original, scratch):
@@ -64,9 +65,9 @@ def suite(request, tmp_path_factory):
 @pytest.mark.parametrize("name", NAMES)
 def test_case(suite, name):
     case = suite.cases[name]
-    if case.folder.name in BEYOND_LIMITS:
-        assert any(operator_limits()[operator] for operator in case.operators)
+    if RANDOM.fullmatch(case.folder.name):
         suite.assert_refused(name)
+        assert "depends on random draws" in suite.verdicts[name].stderr
     elif case.supported:
         suite.assert_right(name)
     else:

@@ -11,7 +11,9 @@ namespace onnx2cpp::importer {
 namespace {
 
 Value matrix_input(const Call& call, int position, std::string_view transposed) {
-  const Value x = call.input(position);
+  Value x = call.input(position);
+  // FusedMatMul may have the batch axes between the matrix's two.
+  if (call.flag(position == 0 ? "transBatchA" : "transBatchB")) x = move_axis(x, 0, -2);
   return call.flag(transposed) && x.rank() > 1 ? move_axis(x, x.rank() - 1, x.rank() - 2) : x;
 }
 
@@ -32,12 +34,6 @@ Value gemm(const Call& call) {
 Value fused_gemm(const Call& call) {
   return fused_activation(call, gemm(call),
                           join(call.reals("activation_alpha"), call.reals("activation_beta")));
-}
-
-Value fused_matmul(const Call& call) {
-  if (call.flag("transBatchA") || call.flag("transBatchB"))
-    fail("transBatchA and transBatchB are not supported");
-  return scaled_product(call);
 }
 
 /// One for each axis: a letter, or for an axis under "..." its negative position among those.
@@ -153,7 +149,7 @@ Operators matrix_operators() {
       {"Gemm", gemm},
       {"MatMul", [](const Call& call) { return matmul(call.input(0), call.input(1)); }},
       {"FusedGemm", fused_gemm, "", kMicrosoftDomain},
-      {"FusedMatMul", fused_matmul, "not transBatchA or transBatchB", kMicrosoftDomain},
+      {"FusedMatMul", scaled_product, "", kMicrosoftDomain},
   };
 }
 

@@ -170,21 +170,11 @@ Value space_to_depth(const Call& call) {
   return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {x.dim(0), x.dim(1) * block * block, height, width});
 }
 
-Values dropout(const Call& call) {
-  const Value x = call.input(0);
-  const bool training = call.has_input(2) && call.constant_scalar(2).as_int() != 0;
-  if (training && (!call.has_input(1) || call.constant_scalar(1).as_double() != 0)) {
-    fail("random dropout is not supported; export the model for inference");
-  }
-  return {x, full(*call.builder, Scalar::from_int(call.opset < 10 ? x.type() : Type::Bool, 1), x.shape())};
-}
-
 }  // namespace
 
 Operators shape_operators() {
   return {
       {"DepthToSpace", depth_to_space},
-      {"Dropout", dropout, "not in training mode, unless the ratio is 0"},
       {"Expand", expand},
       {"Flatten", flatten},
       {.name = "Identity",

@@ -51,10 +51,16 @@ Value is_inf(const Call& call) {
   return full(*call.builder, Scalar{Type::Bool}, x.shape());
 }
 
+Rounding cast_rounding(const Call& call) {
+  using enum Rounding::Direction;
+  const std::string_view mode = call.choice("round_mode", {"up", "down", "nearest"});
+  return {call.integer("saturate", 1) != 0, mode == "up" ? Up : mode == "down" ? Down : Nearest};
+}
+
 TypedValue cast_to(const Call& call, ElementType type) {
   if (call.typed_input(0).type == type) return call.typed_input(0);
   const Value extents = is_integer(compute_type(type)) ? rounded_extents(Op::Cast, call.input(0)) : Value();
-  return convert(extents ? extents : call.input(0), type);
+  return convert(extents ? extents : call.input(0), type, cast_rounding(call));
 }
 
 TypedValue cast_operator(const Call& call) {
@@ -68,12 +74,11 @@ TypedValue bit_cast(const Call& call) {
   const ElementType to = element_type(call.integer("to"));
   if (bits_of(from) != bits_of(to)) fail("{} and {} differ in size", name_of(from), name_of(to));
   // Bool holds only 0 and 1, so a cast keeps its bits.
-  if (from == ElementType::Bool || to == ElementType::Bool) return convert(x, to);
-  return {from_storage(bitcast(to_storage(x, from), ir::storage_type(to)), to), to};
+  const auto reinterpret = from == ElementType::Bool || to == ElementType::Bool ? ir::cast : ir::bitcast;
+  return {from_storage(reinterpret(to_storage(x, from), ir::storage_type(to)), to), to};
 }
 
-constexpr std::string_view kCastLimits =
-    "not strings, or types of under 16 bits other than int8, uint8 and bool";
+constexpr std::string_view kCastLimits = "not strings";
 
 }  // namespace
 

@@ -15,13 +15,14 @@ namespace {
 
 using Bytes = std::vector<std::byte>;
 
-size_t element_bytes(ElementType type) { return bits_of(type) / 8; }
+size_t element_bytes(ElementType type) { return bytes_of(ir::storage_type(type)); }
 
 size_t byte_count(const Tensor& tensor) {
   if (std::ranges::any_of(tensor.shape, [](int64_t extent) { return extent < 0; })) {
     fail("the tensor has a negative extent");
   }
-  return (element_count(to_shape(tensor.shape)) * static_cast<int64_t>(element_bytes(tensor.type))).value();
+  const Shape stored = ir::storage_shape(tensor.type, to_shape(tensor.shape));
+  return (element_count(stored) * static_cast<int64_t>(element_bytes(tensor.type))).value();
 }
 
 /// Narrow types are stored in the low bytes of wider numbers.
@@ -74,8 +75,10 @@ std::vector<int64_t> sparse_positions(const ir::Array& indices, const std::vecto
 
 std::optional<ElementType> supported_type(int64_t code) {
   using enum ElementType;
-  for (const ElementType type : {Float32, UInt8, Int8, UInt16, Int16, Int32, Int64, String, Bool, Float16,
-                                 Float64, UInt32, UInt64, BFloat16}) {
+  for (const ElementType type :
+       {Float32,    UInt8,          Int8,    UInt16, Int16,      Int32,      Int64,        String,
+        Bool,       Float16,        Float64, UInt32, UInt64,     BFloat16,   Float8E4M3FN, Float8E4M3FNUZ,
+        Float8E5M2, Float8E5M2FNUZ, UInt4,   Int4,   Float4E2M1, Float8E8M0, UInt2,        Int2}) {
     if (static_cast<int64_t>(type) == code) return type;
   }
   return std::nullopt;
@@ -121,8 +124,8 @@ Tensor decode(const onnx::TensorProto& proto, const std::filesystem::path& file)
 
 Tensor decode(const onnx::SparseTensorProto& proto, const std::filesystem::path& file) {
   const Tensor values = decode(proto.values(), file);
-  if (values.type == ElementType::String)
-    fail("a sparse tensor of strings is not supported; store it densely");
+  if (values.type == ElementType::String || ir::is_packed(values.type))
+    fail("a sparse tensor of {} is not supported; store it densely", name_of(values.type));
   Tensor dense{values.type, {proto.dims().begin(), proto.dims().end()}};
   // The file's size puts no limit on this allocation.
   if (byte_count(dense) > std::numeric_limits<int32_t>::max())

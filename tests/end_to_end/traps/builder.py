@@ -119,8 +119,8 @@ class Builder:
         """Finish the model; without `expected`, ONNX Runtime supplies the outputs."""
         opsets = [helper.make_opsetid("", opset)]
         ir_version = helper.find_min_ir_version_for(opsets)
-        if self.functions:
-            opsets.append(helper.make_opsetid(LOCAL_DOMAIN, 1))
+        domains = {node.domain for node in (*self.nodes, *self.functions)} - {""}
+        opsets += [helper.make_opsetid(domain, 1) for domain in sorted(domains)]
         inputs = [describe(name, value) for name, value in self.feeds.items()]
         if ir_version < 4:  # Such files have to list every initializer as an input.
             inputs += [describe(t.name, numpy_helper.to_array(t)) for t in self.initializers]

@@ -66,8 +66,8 @@ TEST_CASE("a faulty initializer is an error only if it is used") {
   CHECK_THROWS_MATCHES(import_bytes(weight_model_bytes(R"(initializer { name: "w" data_type: 1 dims: -1 })")),
                        ModelError, says("negative extent"));
   CHECK_THROWS_MATCHES(
-      import_bytes(weight_model_bytes(R"(initializer { name: "w" data_type: 17 int32_data: 1 })")),
-      ModelError, says("float8e4m3fn is not supported"));
+      import_bytes(weight_model_bytes(R"(initializer { name: "w" data_type: 14 float_data: 1 })")),
+      ModelError, says("complex64 is not supported"));
 }
 
 TEST_CASE("external data is read from inside the model's folder only") {

@@ -1,0 +1,39 @@
+"""Each of operator_cases/ is right through the JIT and through C++, and with a bounded dimension."""
+
+import pytest
+
+from command import onnx2cpp
+from operator_cases.registry import CASES
+from suite import Case, Suite
+from traps.builder import Builder, write_case
+
+each_case = pytest.mark.parametrize("build", CASES, ids=lambda build: build.__name__)
+
+
+def free(case, axes):
+    for value in case.model.graph.input:
+        if value.name in axes:
+            value.type.tensor_type.shape.dim[axes[value.name]].dim_param = "free"
+    return case
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    folder, cases = tmp_path_factory.mktemp("cases"), {}
+    for build, axes in CASES.items():
+        name = build.__name__
+        write_case(free(build(Builder(name)), axes), folder / name)
+        cases[name] = Case(folder / name, rtol=1e-3, atol=1e-5)
+    return Suite(cases, tmp_path_factory.mktemp("suite"))
+
+
+@each_case
+def test_fixed(suite, build):
+    suite.assert_right(build.__name__)
+
+
+@each_case
+def test_bounded(suite, build):
+    case = suite.cases[build.__name__]
+    tolerances = "--rtol", case.rtol, "--atol", case.atol
+    onnx2cpp("verify", case.model, "--test-data", case.folder, "--dim", "free=1..40", *tolerances)
