@@ -93,7 +93,7 @@ class Builder {
 
 /// A Value, or a number that takes the type of the other operands.
 struct Operand {
-  Operand(Value x) : value(x) {}   // NOLINT(google-explicit-constructor)
+  Operand(Value x) : value(x) {}    // NOLINT(google-explicit-constructor)
   Operand(double x) : number(x) {}  // NOLINT(google-explicit-constructor)
   Value value;
   double number = 0;

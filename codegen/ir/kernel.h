@@ -119,11 +119,11 @@ struct Instruction {
 
 struct Function {
   enum class Role : uint8_t {
-    Kernel,  ///< Uses the target's features and is never inlined. What it writes through one pointer
-             ///< parameter it touches through no other, and it reads each byte as one type.
-    Driver,  ///< Uses no optional feature, and may be given pointers that alias.
+    Kernel,    ///< Uses the target's features and is never inlined. What it writes through one pointer
+               ///< parameter it touches through no other, and it reads each byte as one type.
+    Driver,    ///< Uses no optional feature, and may be given pointers that alias.
     External,  ///< Has no body: the user defines it, with C linkage, and NAME.h declares it.
-    Entry,   ///< A Driver with C linkage and the parameters of the contract's NAME_invoke.
+    Entry,     ///< A Driver with C linkage and the parameters of the contract's NAME_invoke.
   };
   std::string name;  ///< An identifier that is unique in the module.
   /// Comments are lines of any text, from a model too: printers must escape them.

@@ -14,9 +14,9 @@ namespace onnx2cpp::kernel {
 /// One call of a kernel in the model, for reports. Figures are at the largest extents, and cover all
 /// the trips of the loops around it.
 struct Layer {
-  std::string function;     ///< Layers with identical code share one.
-  std::string kind;         ///< Such as "depthwise".
-  std::string description;  ///< Its shapes.
+  std::string function;                                    ///< Layers with identical code share one.
+  std::string kind;                                        ///< Such as "depthwise".
+  std::string description;                                 ///< Its shapes.
   std::vector<std::shared_ptr<const ir::Origin>> origins;  ///< The main one comes first.
   int64_t multiply_adds = 0;
   int64_t bytes_moved = 0;  ///< The sizes of its operands and result.

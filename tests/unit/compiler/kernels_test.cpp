@@ -1,0 +1,160 @@
+// Seeded graphs with awkward sizes, through the passes, the generators and the JIT, against the evaluator.
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <cstdlib>
+
+#include "tests/unit/compiler/support.h"
+
+namespace onnx2cpp::testing {
+namespace {
+
+using namespace ir;
+
+/// A net whose extents are now and then known only at run time.
+class Sample : public Net {
+ public:
+  using Net::Net;
+  std::map<std::string, Dim> symbols;
+
+  int64_t awkward() { return pick({1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 33, 50}); }
+
+  Dim extent(int64_t value) {
+    if (!chance(4)) return value;
+    const std::string name = fmt::format("dim{}", symbols.size());
+    symbols[name] = value;
+    return Dim::symbol(name, 1, value + pick({1, 20}));
+  }
+
+  Window window() {
+    const int64_t size = pick({1, 2, 3, 3, 3, 5});
+    const int64_t dilation = pick({1, 1, 1, 2});
+    const int64_t reach = (size - 1) * dilation;
+    return {size, pick({1, 1, 1, 2, 3}), dilation, pick({reach / 2, reach / 2, reach, 0}),
+            pick({(reach + 1) / 2, reach})};
+  }
+
+  /// An input whose axes lie in memory in any order.
+  Value shuffled_input(Shape shape) {
+    std::vector<int> order = natural_order(length(shape));
+    const int a = static_cast<int>(pick({0, 1, 2, 3})) % length(shape);
+    std::swap(order[a], order.back());
+    std::swap(shape[a], shape.back());
+    return transpose(input(shape), order);
+  }
+
+  Value activate(Value x) {
+    switch (pick({0, 1, 2, 3})) {
+      case 0: return x;
+      case 1: return maximum(x + weights({x.dim(1).value(), 1, 1}), 0);
+      case 2: return x * sigmoid(x);
+      default: return x * weights({x.dim(1).value(), 1, 1}) - 0.5;
+    }
+  }
+};
+
+void check_samples(int count, const std::function<Values(Sample&)>& build) {
+  const std::vector<std::string> targets = runnable_targets();
+  const char* more = std::getenv("ONNX2CPP_SAMPLE_FACTOR");
+  for (int seed = 0; seed < count * (more != nullptr ? std::stoi(more) : 1); ++seed) {
+    Sample sample(seed);
+    Values results;
+    try {
+      results = build(sample);
+    } catch (const ShapeError&) {
+      continue;  // A window was larger than its input.
+    }
+    const Graph graph = sample.builder.finish(results);
+    const Run run{targets[seed % targets.size()], static_cast<int>(sample.pick({0, 0, 1, 3})),
+                  sample.symbols};
+    INFO("seed " << seed << " on " << run.target << " in tiles of " << run.tile_rows << "\n"
+                 << to_string(graph));
+    CHECK_THAT(difference_from_evaluator(graph, run), Catch::Matchers::Equals(""));
+  }
+}
+
+TEST_CASE("convolutions and pools") {
+  check_samples(100, [](Sample& net) {
+    Value x = net.shuffled_input({net.pick({1, 1, 1, 2}), net.awkward(), net.extent(net.pick({7, 12, 19})),
+                                  net.extent(net.awkward() + 4)});
+    for (int layer = 0; layer < 3; ++layer) {
+      switch (net.pick({0, 0, 1, 1, 2, 3, 4})) {
+        case 0: x = net.convolve(x, net.awkward(), net.window()); break;
+        case 1: x = net.depthwise(x, net.window()); break;
+        case 2: x = net.pool(net.chance(2) ? Op::Max : Op::Add, x, net.window()); break;
+        case 3: x = x + net.convolve(x, x.dim(1).value(), {.size = 3, .before = 1, .after = 1}); break;
+        default: x = concat({net.convolve(x, net.awkward(), {}), x}, 1); break;
+      }
+      x = net.activate(x * 0.25);
+    }
+    return Values{net.chance(2) ? x : transpose(x, {0, 2, 3, 1})};
+  });
+}
+
+TEST_CASE("matrix products") {
+  check_samples(60, [](Sample& net) {
+    const int64_t depth = net.awkward() * net.pick({1, 1, 9});
+    const int64_t columns = net.awkward() * net.pick({1, 1, 5});
+    const Dim batch = net.extent(net.pick({1, 1, 3}));
+    const bool constant = net.chance(2);
+    const Dim inner = constant ? Dim(depth) : net.extent(depth);
+    const Value a = net.shuffled_input({batch, net.extent(net.awkward()), inner});
+    const Value b =
+        constant ? net.weights({depth, columns}) : net.shuffled_input({batch, inner, net.extent(columns)});
+    return Values{net.chance(2) ? matmul(a, b) : move_axis(tanh(matmul(a, b) * 0.1), 1, 2)};
+  });
+}
+
+TEST_CASE("reductions") {
+  check_samples(60, [](Sample& net) {
+    const Value x =
+        net.shuffled_input({net.extent(net.awkward()), net.extent(net.awkward()), net.extent(net.awkward())});
+    const int along = static_cast<int>(net.pick({0, 1, 2}));
+    const Value powers = exp(x - reduce(Op::Max, x, {along}, true));
+    return Values{
+        powers / reduce(Op::Add, powers, {along}, true),
+        reduce(Op::Add, x * x, {along, (along + 1) % 3}, false),
+        reduce(Op::Min,
+               cast(x * 100, Type::Int32) + cast(coordinates(net.builder, x.shape(), 2), Type::Int32),
+               {along}, false)};
+  });
+}
+
+TEST_CASE("movement") {
+  check_samples(60, [](Sample& net) {
+    const Shape shape{net.extent(net.awkward()), net.extent(net.awkward()), net.extent(net.awkward())};
+    const Value x = net.shuffled_input(shape);
+    const Value y = net.shuffled_input(shape);
+    const int along = static_cast<int>(net.pick({0, 1, 2}));
+    const int64_t step = net.pick({2, 3, 4});
+    const Value indices = net.input({net.awkward()}, Type::Int32) % 20;
+    return Values{select(x < y, x, y * y), slice(flip(x, along), 2, 0, ceil_div(shape[2], step), step),
+                  take(x, indices, along) + 1, reshape(concat({abs(x), y}, along), {element_count(shape), 2}),
+                  net.builder.prefix(Op::Add, y, along)};
+  });
+}
+
+TEST_CASE("loops, branches and run-time extents") {
+  check_samples(20, [](Sample& net) {
+    Builder& builder = net.builder;
+    const int64_t width = net.awkward();
+    const Value steps = net.input({net.extent(net.pick({2, 5})), width});
+    const Value first = net.input({width});
+    const Values looped =
+        builder.loop(steps.dim(0), {first, -first}, [&](const Dim& step, const Values& carried) {
+          const Value next = tanh(matmul(carried[1], net.weights({width, width})) + pick(steps, 0, step));
+          return Trip{{carried[1], net.chance(2) ? carried[0] + next : flip(carried[0], 0)}, {next}};
+        });
+    const Values halved = builder.loop_while(
+        6, {builder.constant(Scalar{Type::Bool, 1}), abs(first)}, [&](const Dim&, const Values& carried) {
+          return Trip{{reduce(Op::Max, carried[1], {0}, false) > 0.2, carried[1] * 0.5}, {carried[1]}};
+        });
+    const Value chosen = builder.branch(
+        pick(first, 0, 0) > 0, [&] { return Values{halved[2]}; }, [&] { return Values{exp(steps)}; })[0];
+    const Value places = cast(abs(first) * 4, Type::Int32);
+    return Values{looped[0], looped[1], concat({looped[2] + 1, chosen}, 0),
+                  builder.scatter(net.weights({4}), first, {0}, {0}, {places}, Op::Add)};
+  });
+}
+
+}  // namespace
+}  // namespace onnx2cpp::testing

@@ -1,0 +1,125 @@
+// What the builder and the passes remove. `kernels_test.cpp` checks that results stay the same.
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+
+#include "codegen/kernels/program.h"
+#include "compiler/passes/pipeline.h"
+#include "tests/unit/compiler/support.h"
+
+namespace onnx2cpp::testing {
+namespace {
+
+using namespace ir;
+
+constexpr Window kSame3{.size = 3, .before = 1, .after = 1};
+
+Schedule schedule_of(Net& net, const Values& results, const passes::Options& options = {}) {
+  return passes::schedule_graph(net.builder.finish(results), find_target("x86-64-v3"), options);
+}
+
+Value channels_last(Value x) { return transpose(x, {0, 2, 3, 1}); }
+
+int count_of(const Stage& stage, Op op) {
+  return static_cast<int>(std::ranges::count_if(stage.formula, [&](const Expression& value) {
+    return value.kind == Expression::Kind::Compute && value.op == op;
+  }));
+}
+
+TEST_CASE("the builder folds constants, shares equal nodes and cancels views") {
+  Net net;
+  const Value x = net.input({2, 3, 4});
+  CHECK(known_array(exp(net.weights({3})) + 1));
+  CHECK(exp(x).node == exp(x).node);
+  CHECK(transpose(transpose(x, {1, 2, 0}), {2, 0, 1}).node == x.node);
+  CHECK(reshape(reshape(x, {4, 6}), {2, 3, 4}).node == x.node);
+  CHECK(net.builder.finish({x}).nodes.size() == 1);
+}
+
+TEST_CASE("shape arithmetic stays symbolic") {
+  Builder builder;
+  const Dim n = Dim::symbol("n", 1, 64);
+  const Value shape = builder.extents({2, n}, {2});
+  CHECK(known_dims(concat({flip(shape, 0) * 3, shape + 1}, 0)) == std::vector<Dim>{3 * n, 6, 3, n + 1});
+}
+
+TEST_CASE("padding, BatchNormalization, an activation and a residual join their convolution") {
+  Net net;
+  const Value residual = transpose(net.input({1, 6, 6, 8}), {0, 3, 1, 2});
+  Value x = net.input({1, 4, 6, 6});
+  for (const int axis : {2, 3}) x = pad(x, axis, 1, 1, scalar_like(x, 0));
+  x = net.convolve(x, 8, {.size = 3}) + net.weights({8, 1, 1});
+  x = maximum(x * net.weights({8, 1, 1}) + net.weights({8, 1, 1}), 0) + residual;
+  const std::vector<Stage> stages = stages_of(schedule_of(net, {channels_last(x)}));
+  REQUIRE(stages.size() == 1);
+  CHECK(stages[0].guards.size() == 2);
+  CHECK(count_of(stages[0], Op::Mul) == 0);
+  CHECK(count_of(stages[0], Op::Add) == 2);
+}
+
+TEST_CASE("padding that is not neutral stays") {
+  Net net;
+  const Value x = net.input({1, 1, 6, 6});
+  const Value pooled = net.pool(Op::Max, pad(x, 2, 1, 1, scalar_like(x, 0)), {.size = 3});
+  CHECK(stages_of(schedule_of(net, {pooled})).back().guards.empty());
+}
+
+TEST_CASE("a scale stays out of weights whose product is needed unscaled") {
+  Net net;
+  const Value product = matmul(net.input({4, 8}), net.weights({8, 8}));
+  const std::vector<Stage> stages = stages_of(schedule_of(net, {product, product * net.weights({8})}));
+  CHECK(std::ranges::count_if(stages, [](const Stage& stage) { return stage.reduction() >= 0; }) == 1);
+}
+
+TEST_CASE("producers write straight into concatenations, reshapes and outputs") {
+  Net net;
+  const Value x = net.input({1, 4, 6, 6});
+  const auto head = [&](int64_t channels) {
+    return sigmoid(reshape(channels_last(net.convolve(x, channels, kSame3)), {1, 18 * channels, 2}));
+  };
+  const Schedule schedule = schedule_of(net, {concat({head(4), head(6)}, 1)});
+  CHECK(stages_of(schedule).size() == 2);
+  CHECK(schedule.workspace_bytes == 0);
+}
+
+TEST_CASE("flattening before a product copies nothing") {
+  Net net;
+  const Value features = net.convolve(net.input({1, 4, 6, 6}), 8, kSame3);
+  CHECK(stages_of(schedule_of(net, {matmul(reshape(features, {1, 288}), net.weights({288, 10}))})).size() ==
+        2);
+}
+
+TEST_CASE("a chain of layers reuses two buffers, and equal layers share a kernel") {
+  Net net;
+  Value x = net.input({1, 16, 8, 8});
+  for (int layer = 0; layer < 8; ++layer) x = net.convolve(x, 16, kSame3);
+  const Schedule schedule = schedule_of(net, {channels_last(x)});
+  CHECK(schedule.workspace_bytes == 2 * 16 * 8 * 8 * 4);
+
+  const Signature signature{{{"x", ElementType::Float32, {}}}, {{"y", ElementType::Float32, {}}}};
+  const kernel::Program program =
+      kernel::generate_program(schedule, signature, find_target("x86-64-v3"), {"net"});
+  CHECK(program.layers.size() == 8);
+  CHECK(program.layers[1].function == program.layers[7].function);
+}
+
+TEST_CASE("a ring holds just the rows under a window") {
+  for (const int rows : {1, 3}) {
+    Net net;
+    const Value wide = net.convolve(net.input({1, 2, 40, 8}), 32, kSame3);
+    const Value y = net.convolve(wide, 2, {.size = 3, .stride = 2, .dilation = 2});
+    CHECK(schedule_of(net, {channels_last(y)}, {.tile_rows = rows}).workspace_bytes ==
+          (2 * rows + 3) * 8 * 32 * 4);
+  }
+}
+
+TEST_CASE("a cache grows in place") {
+  Net net;
+  const Value fresh = net.input({4, 1, 8});
+  const Value cache = concat({net.input({4, Dim::symbol("past", 0, 15), 8}), exp(fresh)}, 1);
+  const Schedule schedule = schedule_of(net, {reduce(Op::Add, cache, {1}, false), cache}, {.state_count = 1});
+  CHECK(stages_of(schedule).size() == 2);
+  CHECK(schedule.workspace_bytes == 0);
+}
+
+}  // namespace
+}  // namespace onnx2cpp::testing

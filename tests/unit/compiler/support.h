@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <random>
+#include <string>
+
+#include "compiler/ir/ops.h"
+#include "compiler/ir/schedule.h"
+
+namespace onnx2cpp::testing {
+
+struct Window {
+  int64_t size = 1, stride = 1, dilation = 1, before = 0, after = 0;
+};
+
+/// Makes small graphs with seeded weights.
+class Net {
+ public:
+  explicit Net(unsigned seed = 1) : random_(seed) {}
+
+  ir::Builder builder;
+
+  int64_t pick(std::initializer_list<int64_t> choices) { return choices.begin()[random_() % choices.size()]; }
+  bool chance(unsigned one_in) { return random_() % one_in == 0; }
+  /// Floats in [-1, 1], or integers over the whole of a narrow type.
+  ir::Array values(Type type, const std::vector<int64_t>& shape);
+  ir::Value input(const Shape& shape, Type type = Type::Float32) { return builder.parameter(type, shape); }
+  ir::Value weights(const std::vector<int64_t>& shape) {
+    return builder.constant(values(Type::Float32, shape));
+  }
+
+  /// On [n, c, h, w], with the same window along both spatial axes.
+  ir::Value convolve(ir::Value x, int64_t channels, const Window& window);
+  ir::Value depthwise(ir::Value x, const Window& window);
+  ir::Value pool(Op combine, ir::Value x, const Window& window);
+
+ private:
+  std::mt19937 random_;
+};
+
+std::vector<ir::Stage> stages_of(ir::Schedule schedule);
+
+struct Run {
+  std::string target;
+  int tile_rows = 0;
+  std::map<std::string, Dim> symbols;
+};
+
+/// Compiles and runs the graph on seeded inputs, between guard bytes and on a workspace of NaN, and
+/// describes how it differs from the evaluator. Empty means that it agrees.
+std::string difference_from_evaluator(const ir::Graph& graph, const Run& run);
+
+/// The targets that this machine runs, one for each vector width.
+std::vector<std::string> runnable_targets();
+
+}  // namespace onnx2cpp::testing
