@@ -76,7 +76,7 @@ Value Builder::literal(ValueType type, double value) {
 
 bool Builder::is_reusable(const Instruction& instruction) const {
   if (has_effect(instruction.op) || instruction.op == Op::Variable) return false;
-  if (instruction.op >= Op::Load && instruction.op <= Op::LoadIndexed &&
+  if (instruction.op >= Op::Load && instruction.op < Op::Store &&
       function_[instruction.operands[0]].type.kind == ValueType::Kind::Pointer) {
     return false;
   }

@@ -75,6 +75,7 @@ bool has_effect(Op op) {
   switch (op) {
     case Op::Store:
     case Op::StoreFirst:
+    case Op::StoreNarrow:
     case Op::StoreStrided:
     case Op::Prefetch:
     case Op::Assign:

@@ -54,8 +54,11 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(LoadStrided)  /* (pointer, index, count, stride): `count` is a literal; other lanes hold any */  \
                   /* number. It may read the elements between its lanes, but none beyond them */     \
   X(LoadIndexed)  /* (pointer, index, Int32 vector of further offsets) */                            \
+  X(LoadNarrow)   /* (pointer, index, count): 8- or 16-bit integers or Bool, each extended to an */  \
+                  /* Int32 lane. Otherwise like LoadFirst, but `count` may be all the lanes */       \
   X(Store)        /* (pointer, index, value) */                                                      \
   X(StoreFirst)   /* (pointer, index, value, count) */                                               \
+  X(StoreNarrow)  /* (pointer, index, value, count): the low 8 or 16 bits of each Int32 lane */      \
   X(StoreStrided) /* (pointer, index, value, count, stride): touches nothing but its lanes */        \
   X(Prefetch)     /* (pointer, index): into the second-level cache. Any address is allowed */        \
   X(Literal)      /* `literal` in every lane. It stands in no block */                               \

@@ -35,10 +35,16 @@ Target with_caches(Target target, int64_t l1_kib, int64_t l2_kib) {
   return target;
 }
 
+Target with_dot_product(Target target) {
+  target.dot_product = true;
+  return target;
+}
+
 std::vector<Target> make_targets() {
   const Target generic{.name = "generic", .description = "Plain C++ for any CPU", .llvm_tuning = "generic"};
 
-  const Target sse{.architecture = Architecture::X86, .max_lanes = 4, .min_lanes = 4};
+  const Target sse{
+      .architecture = Architecture::X86, .max_lanes = 4, .min_lanes = 4, .unsigned_activations = true};
   const Target v2 =
       extend(sse, "x86-64-v2", "x86-64 with SSE4.2", "x86-64-v2", {"ssse3", "sse4.1", "sse4.2"});
   Target v3 = extend(v2, "x86-64-v3", "x86-64 with AVX2 and FMA", "x86-64-v3", {"avx", "avx2", "fma"});
@@ -50,6 +56,7 @@ std::vector<Target> make_targets() {
                           32, 1024);
   v4.max_lanes = 16;
   v4.vector_registers = 32;
+  v4.masked_narrow_access = true;
 
   const Target neon{.name = "aarch64",
                     .description = "Any 64-bit Arm CPU, with NEON",
@@ -63,10 +70,10 @@ std::vector<Target> make_targets() {
                     .multiply_by_lane = true};
 
   const auto vnni = [&](const char* name, const std::string& cpu) {
-    return extend(v4, name, cpu + ", with AVX-512 and VNNI", name, {"avx512vnni"});
+    return with_dot_product(extend(v4, name, cpu + ", with AVX-512 and VNNI", name, {"avx512vnni"}));
   };
   const auto dot = [&](const char* name, const std::string& cpu) {
-    return extend(neon, name, cpu + ", with NEON and dot products", name, {"dotprod"});
+    return with_dot_product(extend(neon, name, cpu + ", with NEON and dot products", name, {"dotprod"}));
   };
   return {generic,
           v2,

@@ -26,6 +26,11 @@ struct Target {
   bool fused_multiply_add = false;
   bool multiply_by_lane = false;  ///< A multiply-add can take one lane of a vector as its factor.
   bool masked_access = false;     ///< Loads and stores can stop after a number of lanes given at run time.
+  bool masked_narrow_access = false;  ///< So can those of 8- and 16-bit elements.
+  /// One instruction adds the products of four bytes to each lane.
+  bool dot_product = false;
+  /// Whether such products take the activations as unsigned. Weights are always signed.
+  bool unsigned_activations = false;
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{256} << 10;
 
