@@ -10,6 +10,7 @@ namespace {
 
 TensorInfo describe_port(const ir::Port& port, const std::vector<ir::RunTimeDim>& dims, Scope& parameters) {
   TensorInfo tensor{port.name, parameters.declare(port.name, "tensor"), port.type};
+  tensor.labels = port.labels;
   for (const Dim& extent : port.shape) {
     tensor.max_shape.push_back(extent.max());
     tensor.dims.emplace_back();

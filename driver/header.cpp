@@ -1,11 +1,12 @@
-// Text from the model appears only in line comments, and only through `{:?}`. Its escapes keep it on
-// its line, and its closing quote keeps a backslash or a trigraph from joining the next.
+// Labels aside, text from the model appears only in line comments, and only through `{:?}`. Its escapes
+// keep it on its line, and its closing quote keeps a backslash or a trigraph from joining the next.
 #include "driver/header.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "compiler/ir/array.h"
 #include "driver/custom_header.h"
@@ -43,6 +44,30 @@ std::vector<std::string> identifiers(const std::vector<TensorInfo>& tensors) {
   std::vector<std::string> names;
   for (const TensorInfo& tensor : tensors) names.push_back(tensor.identifier);
   return names;
+}
+
+std::string c_literal(int64_t number) {
+  return number == std::numeric_limits<int64_t>::min() ? "INT64_MIN" : fmt::to_string(number);
+}
+
+/// Octal escapes end after three digits, and leave no quote, backslash or trigraph.
+std::string c_literal(const std::string& text) {
+  std::string literal = "\"";
+  for (const char letter : text) {
+    const bool plain = letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\' && letter != '?';
+    literal += plain ? std::string(1, letter) : fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
+  }
+  return literal + '"';
+}
+
+std::vector<std::string> c_literals(const Labels& labels) {
+  std::vector<std::string> literals;
+  std::visit(
+      [&](const auto& list) {
+        for (const auto& label : list) literals.push_back(c_literal(label));
+      },
+      labels);
+  return literals;
 }
 
 class HeaderPrinter {
@@ -157,6 +182,10 @@ onnx2cpp_status {name}_invoke(
         text += fmt::format("#define {}_SHAPE {{{}}}\n", macro, fmt::join(tensor.max_shape, ", "));
       text += fmt::format("#define {0}_ELEMENTS {1}\n#define {0}_BYTES {2}\n", macro, tensor.max_elements(),
                           tensor.max_bytes());
+      if (const std::vector<std::string> labels = c_literals(tensor.labels); !labels.empty()) {
+        text += fmt::format("// What each column stands for.\n#define {}_LABELS {{{}}}\n", macro,
+                            fmt::join(labels, ", "));
+      }
     }
     return text;
   }

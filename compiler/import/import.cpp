@@ -7,6 +7,7 @@
 #include "compiler/import/input_shapes.h"
 #include "compiler/import/lower_graph.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/ml/labels.h"
 #include "compiler/import/ops/random.h"
 #include "compiler/import/states.h"
 #include "compiler/import/support.h"
@@ -44,7 +45,7 @@ std::map<std::string, Binding> bind_inputs(const GraphDef& graph, const ModelOpt
     builder.set_origin(std::make_shared<ir::Origin>(name, "Constant"));
     inputs[name] = {constant_input(find_input(graph, name, "--const"), given, builder)};
   }
-  for (const auto& [name, type, shape] : model.signature.inputs) {
+  for (const auto& [name, type, shape, labels] : model.signature.inputs) {
     builder.set_origin(std::make_shared<ir::Origin>(name, "Input"));
     const ir::Value stored = readable_input(
         builder.parameter(ir::storage_type(type), ir::storage_shape(type, shape)), name, model.signature);
@@ -76,7 +77,8 @@ ir::Model lower_model(const Document& document, const ModelOptions& options,
     builder.set_origin(std::make_shared<ir::Origin>(outputs[i], "Output"));
     for (const auto& [name, tensor] : output_tensors(outputs[i], values[i], model.signature)) {
       results.push_back(to_port(tensor.value, tensor.type));
-      model.signature.outputs.push_back({name, tensor.type, tensor.value.shape()});
+      model.signature.outputs.push_back(
+          {name, tensor.type, tensor.value.shape(), column_labels(document.graph, name)});
       declare_derived_dims(model.signature.outputs.back(), model.signature);
     }
   }

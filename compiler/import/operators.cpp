@@ -20,10 +20,12 @@ Table make_table() {
                             convolution_operators,
                             creation_operators,
                             determinant_operators,
+                            feature_operators,
                             function_operators,
                             fused_attention_operators,
                             fused_normalization_operators,
                             gather_operators,
+                            linear_model_operators,
                             matrix_operators,
                             n_gram_operators,
                             normalization_operators,
@@ -44,6 +46,7 @@ Table make_table() {
                             signal_operators,
                             slicing_operators,
                             text_operators,
+                            tree_operators,
                             unary_operators}) {
     for (const Operator& each : family()) {
       ensure(table.emplace(std::pair(each.domain, each.name), each).second, "an operator is listed twice");

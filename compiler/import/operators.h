@@ -41,6 +41,7 @@ using Operators = std::vector<Operator>;
 Operators taking(Takes takes, Operators operators);
 
 constexpr std::string_view kMicrosoftDomain = "com.microsoft";
+constexpr std::string_view kMlDomain = "ai.onnx.ml";
 
 Operators activation_operators();
 Operators arithmetic_operators();
@@ -48,10 +49,12 @@ Operators control_flow_operators();
 Operators convolution_operators();
 Operators creation_operators();
 Operators determinant_operators();
+Operators feature_operators();
 Operators function_operators();
 Operators fused_attention_operators();
 Operators fused_normalization_operators();
 Operators gather_operators();
+Operators linear_model_operators();
 Operators matrix_operators();
 Operators n_gram_operators();
 Operators normalization_operators();
@@ -72,6 +75,7 @@ Operators shape_operators();
 Operators signal_operators();
 Operators slicing_operators();
 Operators text_operators();
+Operators tree_operators();
 Operators unary_operators();
 
 /// Null if it is not supported.

@@ -112,7 +112,7 @@ void States::keep_dim(const ir::RunTimeDim& dim) {
 
 void States::bind(ir::Builder& builder, std::map<std::string, Binding>& inputs) const {
   for (int i = 0; i < length(states_); ++i) {
-    const auto& [name, type, shape] = signature_->states[i];
+    const auto& [name, type, shape, labels] = signature_->states[i];
     builder.set_origin(std::make_shared<ir::Origin>(name, "State"));
     const ir::Value stored = builder.parameter(ir::storage_type(type), shape);
     for (int axis = 0; axis < length(shape); ++axis)

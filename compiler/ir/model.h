@@ -15,6 +15,7 @@ struct Port {
   std::string name;
   ElementType type = ElementType::Float32;
   Shape shape;  ///< Each extent is a constant or the `value` of one of the signature's dims.
+  Labels labels;
 };
 
 /// An extent that is known only at run time.

@@ -30,6 +30,7 @@ struct TensorInfo {
   std::vector<int64_t> max_shape;
   /// For each axis, its position in the report's `dims` unless its extent is fixed.
   std::vector<std::optional<size_t>> dims;
+  Labels labels;
 
   int64_t max_elements() const;
   int64_t max_bytes() const;

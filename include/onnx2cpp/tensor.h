@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace onnx2cpp {
@@ -40,6 +42,9 @@ enum class ElementType : uint8_t {
 std::string_view name_of(ElementType type);
 std::optional<ElementType> element_type_named(std::string_view name);
 int bits_of(ElementType type);
+
+/// What the columns of a tensor stand for, where ONNX has a map from labels to values. Usually empty.
+using Labels = std::variant<std::vector<int64_t>, std::vector<std::string>>;
 
 /// A dense, row-major, little-endian tensor. Elements of under a byte are packed, the first in the low bits.
 struct Tensor {

@@ -18,14 +18,14 @@ function(onnx2cpp_end_to_end_test name cost)
 endfunction()
 
 foreach(name IN ITEMS errors output_folder generated_code commands verify traps containers
-    state weights_file custom_operators element_types operator_cases random)
+    state weights_file custom_operators element_types operator_cases random data_dependent classical_ml)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
 set_tests_properties(end_to_end.onnx_backend PROPERTIES PROCESSORS 2)
 
-foreach(name IN ITEMS cpp object llvm_ir x86_64_v3 generic bounded_length tiles tiles_save_memory)
+foreach(name IN ITEMS cpp object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory)
   onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})
 endforeach()
 onnx2cpp_end_to_end_test(models.cortex_a76 50 test_models.py::test_cortex_a76)

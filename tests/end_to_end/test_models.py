@@ -1,5 +1,8 @@
 """Real models against ONNX Runtime, through each back end and on each kind of target."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -19,17 +22,8 @@ CONVOLUTIONAL = [
     "super_resolution",
     "deeplab_v3",
 ]
-LOW_PRECISION = [
-    "micro_kws_qoperator",
-    "mlperf_ad_int8",
-    "mlperf_kws_int8",
-    "mlperf_resnet8_int8",
-    "mlperf_sww_int8",
-    "mlperf_vww_int8",
-    "shufflenet_v2_int8",
-    "squeezenet_fp16",
-]
 MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
+EVERY_MODEL = [model.name for model in corpus.models(Path(os.environ.get("ONNX2CPP_MODELS") or "missing"))]
 
 each_model = pytest.mark.parametrize("name", MODELS)
 
@@ -57,13 +51,13 @@ def assert_right(model, generated, toolchain=HOST):
     pytest.fail(f"{model.name} agrees on {agreeing} of {corpus.DATA_SETS} sets")
 
 
-@pytest.mark.parametrize("name", MODELS + LOW_PRECISION)
+@pytest.mark.parametrize("name", EVERY_MODEL or MODELS)
 def test_cpp(name):
     model = load(name)
     assert_right(model, generate(model))
 
 
-@pytest.mark.parametrize("name", MODELS + LOW_PRECISION)
+@pytest.mark.parametrize("name", EVERY_MODEL or MODELS)
 def test_object(name):
     model = load(name)
     assert_right(model, generate(model, "--emit", "object"))
@@ -111,6 +105,22 @@ def test_bounded_length(emit):
         )
     with pytest.raises(StatusError, match="1"):
         program.run(generated, [text])
+
+
+@pytest.mark.parametrize("emit", ["cpp", "object"])
+def test_bounded_image(emit):
+    model = load("yunet")
+    generated = Generated(
+        model.path, "net", "--dim", "height=32..320", "--dim", "width=32..416", "--emit", emit
+    )
+    program = Program([generated], "program")
+    image = (255 * corpus.picture(np.random.default_rng(0), [1, 3, 320, 416])).astype(np.float32)
+    for height, width in ((32, 32), (96, 160), (224, 64), (320, 416)):
+        feeds = {"input": image[..., :height, :width]}
+        assert model.agrees(program.run(generated, [feeds["input"]]), model.expected(feeds))
+    # The feature maps that it adds up differ in height.
+    with pytest.raises(StatusError, match="5"):
+        program.run(generated, [image[..., :120, :160]])
 
 
 @pytest.mark.parametrize("name", CONVOLUTIONAL)
