@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/dispatch.h"
 #include "compiler/import/import.h"
 #include "compiler/import/messages.h"
 
@@ -212,6 +213,7 @@ TypedValues CustomOperators::lower(const Call& call, const GraphDef& graph, cons
   const NodeDef& node = *call.node;
   if (std::ranges::any_of(node.attributes, [](const auto& each) { return each.second.graph != nullptr; }))
     fail<UsageError>("it holds a graph, which a custom function cannot be given. Name the nodes inside it");
+  require_tensor_inputs(call);
   const std::vector<Output> outputs = outputs_of(call, graph, built_in);
   call.builder->set_origin(std::make_shared<ir::Origin>(name, node.op_type));
 

@@ -60,6 +60,23 @@ Value number_strings(Call& call) {
   return concat(equally_wide(rows), 0);
 }
 
+bool casts_to_strings(const Operator& op, const Call& call) {
+  if (op.name == "CastLike") return is_string(call.typed_input(1));
+  return op.name == "Cast" &&
+         call.attribute("to").ints == std::vector{static_cast<int64_t>(ElementType::String)};
+}
+
+TypedValue cast_to_strings(const TypedValue& x) {
+  if (is_string(x)) return x;
+  if (!is_integer(x.value.type())) {
+    fail(
+        "it cannot give strings for {}, since runtimes spell such values differently; cut the graph before "
+        "it with --output",
+        name_of(x.type));
+  }
+  return {decimal_strings(x.value), ElementType::String};
+}
+
 Results lower_on_strings(const Operator& op, Call call) {
   if (op.name == "Equal" && is_string(call.typed_input(0)) && is_string(call.typed_input(1)))
     return equal_strings(call.input(0), call.input(1));
@@ -77,15 +94,20 @@ Results lower_on_strings(const Operator& op, Call call) {
 
 }  // namespace
 
-Results lower_operator(const Operator& op, const Call& call) {
-  for (int i = 0; i < call.input_count() && op.takes != Takes::Anything; ++i) {
+void require_tensor_inputs(const Call& call) {
+  for (int i = 0; i < call.input_count(); ++i) {
     const TypedValue& input = call.arguments[i].typed;
     if (input.is_container()) {
       fail("its input {} is {}, but must be a tensor", quote(call.node->inputs[i]),
            input.presence ? "an optional" : "a sequence");
     }
   }
+}
+
+Results lower_operator(const Operator& op, const Call& call) {
+  if (op.takes != Takes::Anything) require_tensor_inputs(call);
   if (op.takes != Takes::Numbers) return op.lower(call);
+  if (casts_to_strings(op, call)) return cast_to_strings(call.typed_input(0));
   if (std::ranges::any_of(call.arguments, is_string, &Binding::typed)) return lower_on_strings(op, call);
   Results results = op.lower(call);
   if (std::ranges::any_of(results.typed, is_string))

@@ -5,6 +5,9 @@
 
 namespace onnx2cpp::importer {
 
+/// Throws ModelError if an input is a sequence or an optional.
+void require_tensor_inputs(const Call& call);
+
 /// Has `op` lower the call, or throws ModelError if it does not take the call's kinds of value.
 Results lower_operator(const Operator& op, const Call& call);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "compiler/import/messages.h"
 #include "compiler/ir/ops.h"
@@ -62,6 +63,26 @@ ir::Values equally_wide(ir::Values strings) {
 ir::Value equal_strings(ir::Value a, ir::Value b) {
   const ir::Values both = equally_wide({a, b});
   return reduce(Op::And, equal(both[0], both[1]), {-1}, false);
+}
+
+ir::Value decimal_strings(ir::Value integers) {
+  ir::Builder& builder = *integers.builder;
+  const int most_digits =
+      with_type(integers.type(), []<typename T>(T) { return std::numeric_limits<T>::digits10 + 1; });
+  const ir::Array table(Type::UInt64, {most_digits});
+  for (int i = 0; i < most_digits; ++i)
+    table.data<uint64_t>()[i] = i == 0 ? 1 : table.data<uint64_t>()[i - 1] * 10;
+  const ir::Value powers = builder.constant(table);
+
+  const ir::Value x = unsqueeze(integers, -1);
+  const ir::Value negative = x < 0;
+  const ir::Value magnitude = select(negative, 0 - cast(x, Type::UInt64), cast(x, Type::UInt64));
+  const ir::Value digits = maximum(reduce(Op::Add, cast(magnitude >= powers, Type::Int32), {-1}, true), 1);
+  // The power of ten that each byte stands for. The sign comes out at `digits`, and the padding below 0.
+  const ir::Value place =
+      digits + cast(negative, Type::Int32) - 1 - cast(builder.index(most_digits + 1), Type::Int32);
+  const ir::Value digit = cast(magnitude / take(powers, place, 0) % 10, Type::UInt8) + '0';
+  return select(place < 0, 0, select(place < digits, digit, '-'));
 }
 
 }  // namespace onnx2cpp::importer

@@ -23,5 +23,7 @@ ir::Value widen_strings(ir::Value strings, const Dim& bytes);
 ir::Values equally_wide(ir::Values strings);
 /// Compares string by string, with broadcasting.
 ir::Value equal_strings(ir::Value a, ir::Value b);
+/// Each integer in decimal digits, after a minus sign if it is negative.
+ir::Value decimal_strings(ir::Value integers);
 
 }  // namespace onnx2cpp::importer

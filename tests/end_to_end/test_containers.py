@@ -75,7 +75,8 @@ def n_gram_case(kind, pool, mode, x):
     return Case(
         f"""g ({kind}[2, n] x) => (float[2, 8] y) {{
             y = TfIdfVectorizer<mode = "{mode}", min_gram_length = 1, max_gram_length = 3, max_skip_count = 2,
-                ngram_counts = [0, 3, 9], ngram_indexes = [7, 1, 2, 3, 4, 5, 6, 0], pool_{kind}s = {json.dumps(pool)},
+                ngram_counts = [0, 3, 9], ngram_indexes = [7, 1, 2, 3, 4, 5, 6, 0],
+                    pool_{kind}s = {json.dumps(pool)},
                 weights = [0.5, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]>(x)
         }}""",
         "--dim n=1..60" + (" --dim x_bytes=3" if kind == "string" else ""),
@@ -117,8 +118,10 @@ CASES = {
     "branches_of_different_lengths": Case(
         """g (bool p, float[2] a, float[3] b, float[1] c) => (seq(float[]) s, float[?] y, float[2] z) {
             s, z = If(p) <
-                then_branch = t () => (seq(float[]) s1, float[2] z1) { s1 = SequenceConstruct(b) z1 = Neg(a) },
-                else_branch = e () => (seq(float[]) s2, float[2] z2) { s2 = SequenceConstruct(a, b, c) z2 = Abs(a) }>
+                then_branch = t () => (seq(float[]) s1, float[2] z1)
+                    { s1 = SequenceConstruct(b) z1 = Neg(a) },
+                else_branch = e () => (seq(float[]) s2, float[2] z2)
+                    { s2 = SequenceConstruct(a, b, c) z2 = Abs(a) }>
             longer = SequenceInsert(s, c)
             y = ConcatFromSequence<axis = 0>(longer)
         }""",
@@ -126,11 +129,13 @@ CASES = {
         each(p=BOTH, **RAGGED),
     ),
     "loop_that_appends": Case(
-        """g (float[n, 3] x) => (float[?] y, float[3] total, float[n, 3] scanned) <float[3] zero = {0, 0, 0}> {
+        """g (float[n, 3] x)
+                => (float[?] y, float[3] total, float[n, 3] scanned) <float[3] zero = {0, 0, 0}> {
             rows = SplitToSequence<keepdims = 0>(x)
             count = SequenceLength(rows)
             first = SequenceConstruct(zero)
-            s, total, scanned = Loop(count, "", first, zero) <body = b (int64 i, bool go, seq(float[]) old, float[3] sum)
+            s, total, scanned = Loop(count, "", first, zero) <body = b (int64 i, bool go, seq(float[]) old,
+                    float[3] sum)
                     => (bool on, seq(float[]) new, float[3] next, float[3] row) {
                 on = Identity(go)
                 row = SequenceAt(rows, i)
@@ -144,11 +149,12 @@ CASES = {
         each(x=ROWS),
     ),
     "loop_that_filters": Case(
-        """g (float[n, 3] x) => (float[?, 3] y) <int64[1] axes = {0}, float zero = {0}> {
-            rows = SplitToSequence<keepdims = 0>(x)
+        """g (float[n, 3] x) => (float[?, 3] y) <int64[1] axes = {0}, float zero = {0}, int64 one = {1}> {
+            rows = SplitToSequence<keepdims = 0>(x, one)
             count = SequenceLength(rows)
             none = SequenceEmpty()
-            s = Loop(count, "", none) <body = b (int64 i, bool go, seq(float[]) old) => (bool on, seq(float[]) new) {
+            s = Loop(count, "", none) <body = b (int64 i, bool go, seq(float[]) old)
+                    => (bool on, seq(float[]) new) {
                 on = Identity(go)
                 row = SequenceAt(rows, i)
                 sum = ReduceSum<keepdims = 0>(row)
@@ -167,7 +173,8 @@ CASES = {
     "loop_that_reads_its_sequence": Case(
         """g (float[3] a, int64 trips) => (float[?, 3] y) <int64 end = {-1}> {
             first = SequenceConstruct(a)
-            s = Loop(trips, "", first) <body = b (int64 i, bool go, seq(float[]) old) => (bool on, seq(float[]) new) {
+            s = Loop(trips, "", first) <body = b (int64 i, bool go, seq(float[]) old)
+                    => (bool on, seq(float[]) new) {
                 on = Identity(go)
                 last = SequenceAt(old, end)
                 next = Add(last, a)
@@ -182,7 +189,8 @@ CASES = {
         """g (float[4] x, float limit) => (seq(float[]) s, float[?] sums) <int64 four = {4}, bool yes = {1},
                 int64[1] zero = {0}, int64[1] one = {1}> {
             none = SequenceEmpty()
-            s, sums = Loop(four, yes, none) <body = b (int64 i, bool go, seq(float[]) old) => (bool on, seq(float[]) new, float sum) {
+            s, sums = Loop(four, yes, none) <body = b (int64 i, bool go, seq(float[]) old)
+                    => (bool on, seq(float[]) new, float sum) {
                 end = Add(i, one)
                 part = Slice(x, zero, end)
                 sum = ReduceSum<keepdims = 0>(part)
@@ -196,14 +204,16 @@ CASES = {
     "map_over_a_stack": Case(
         """g (float[n, 3] x, float[3] a) => (float[n, 3] y) {
             rows = SplitToSequence(x)
-            s = SequenceMap(rows, a) <body = b (float[1, 3] row, float[3] by) => (float[1, 3] out) { out = Mul(row, by) }>
+            s = SequenceMap(rows, a) <body = b (float[1, 3] row, float[3] by)
+                    => (float[1, 3] out) { out = Mul(row, by) }>
             y = ConcatFromSequence<axis = 0>(s)
         }""",
         "--dim n=1..2000",
         each(x=ROWS, a=[floats(3)]),
     ),
     "optional_input": Case(
-        """g (optional(float[1, 2, 4, 4]) x, optional(float16[2]) h, float[2, 2, 1, 1] w) => (optional(float[1, 2, 4, 4]) y, bool has) {
+        """g (optional(float[1, 2, 4, 4]) x, optional(float16[2]) h, float[2, 2, 1, 1] w)
+                => (optional(float[1, 2, 4, 4]) y, bool has) {
             given = OptionalHasElement(x)
             has = OptionalHasElement(h)
             y = If(given) <
@@ -212,18 +222,21 @@ CASES = {
                     mixed = Conv(image, w)
                     y1 = Optional(mixed)
                 },
-                else_branch = e () => (optional(float[1, 2, 4, 4]) y2) { y2 = Optional<type = float[1, 2, 4, 4]>() }>
+                else_branch = e () => (optional(float[1, 2, 4, 4]) y2)
+                    { y2 = Optional<type = float[1, 2, 4, 4]>() }>
         }""",
         "",
         each(x=[None, floats(1, 2, 4, 4)], h=[None, np.ones(2, np.float16)], w=[floats(2, 2, 1, 1)]),
     ),
     "optional_through_a_loop": Case(
         """g (optional(float[3]) x, float[3] a, int64 trips) => (optional(float[3]) y) {
-            y = Loop(trips, "", x) <body = b (int64 i, bool go, optional(float[3]) old) => (bool on, optional(float[3]) new) {
+            y = Loop(trips, "", x) <body = b (int64 i, bool go, optional(float[3]) old)
+                    => (bool on, optional(float[3]) new) {
                 on = Identity(go)
                 given = OptionalHasElement(old)
                 next = If(given) <
-                    then_branch = t () => (float[3] sum) { last = OptionalGetElement(old) sum = Add(last, a) },
+                    then_branch = t () => (float[3] sum)
+                        { last = OptionalGetElement(old) sum = Add(last, a) },
                     else_branch = e () => (float[3] first) { first = Identity(a) }>
                 new = Optional(next)
             }>
@@ -233,7 +246,8 @@ CASES = {
     ),
     "strings_that_move": Case(
         """g (string[n] x, int64[3] i) => (string[?, ?] y, string[3] z, int64[2] shape)
-                <string[2] known = {"", "a longer one"}, string wanted = {"ab"}, int64[1] axes = {0}, int64[2] twice = {2, 1}> {
+                <string[2] known = {"", "a longer one"}, string wanted = {"ab"}, int64[1] axes = {0},
+                    int64[2] twice = {2, 1}> {
             all = Concat<axis = -1>(known, x)
             row = Unsqueeze(all, axes)
             tiled = Tile(row, twice)
@@ -257,6 +271,19 @@ CASES = {
         }""",
         "--dim x_bytes=4",
         each(x=[strings("a", "bcde")], p=BOTH),
+    ),
+    "integers_as_strings": Case(
+        """g (int64[6] a, uint64[2] b, int8[3] c) => (string[6] x, string[2] y, string[3] z) {
+            x = Cast<to = 8>(a)
+            y = Cast<to = 8>(b)
+            z = CastLike(c, x)
+        }""",
+        "",
+        each(
+            a=[np.int64([0, 9, 10, -100, -(2**63), 2**63 - 1])],
+            b=[np.uint64([1, 2**64 - 1])],
+            c=[np.int8([-128, 127, -1])],
+        ),
     ),
     "split_at_spaces": split_case("", "ab  "),
     "split_at_spaces_once": split_case("<maxsplit = 1>", "ab  "),
@@ -372,7 +399,10 @@ def test_run_reads_and_writes_strings():
 
 def test_run_takes_sequences_and_leaves_out_what_is_absent():
     model = save(
-        "g (seq(float[]) x, optional(float[2]) o) => (seq(float[]) y, optional(float[2]) p) { y = SequenceErase(x) p = Identity(o) }"
+        """g (seq(float[]) x, optional(float[2]) o) => (seq(float[]) y, optional(float[2]) p) {
+            y = SequenceErase(x)
+            p = Identity(o)
+        }"""
     )
     elements = [floats(2), floats(1, 3), floats(1)]
     Path("x.pb").write_bytes(numpy_helper.from_list(elements).SerializeToString())

@@ -340,7 +340,8 @@ TypedValues loop_with_containers(const Call& call, const TensorLoop& tensor_loop
   } catch (const Ragged& ragged) {
     with_place(std::string(ragged.what()) + ", so it has to be unrolled", [&] {
       if (count) call.dim(0);
-      fail("that needs a trip count of at most {}", kMostUnrolledTrips);
+      fail("that needs a fixed trip count of at most {}, or a bound of {}; give the model smaller dimensions",
+           kMostUnrolledTrips, kMostUncertainTrips);
     });
     throw;
   }

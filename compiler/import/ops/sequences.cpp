@@ -142,14 +142,13 @@ TypedValue split_evenly(ElementType type, Value x, int axis, const Dim& size) {
 TypedValue split_to_sequence(const Call& call) {
   const TypedValue& x = tensor_input(call, 0);
   const int axis = normalize_axis(call.integer("axis"), length(onnx_shape(x)));
-  if (!call.has_input(1)) {
-    if (call.flag("keepdims")) return split_evenly(x.type, x.value, axis, 1);
-    return make_stack(x.type, move_axis(x.value, axis, 0));
-  }
-  const Value split = tensor_input(call, 1).value;
+  const Value split = call.has_input(1) ? tensor_input(call, 1).value : dim_value(*call.builder, 1);
   if (split.rank() > 0) return split_by_sizes(call, x.value, axis);
+  // The specification ignores keepdims beside any split, but PyTorch writes unbind with a split of 1.
+  if (!call.flag("keepdims") && (!call.has_input(1) || call.constant_scalar(1).as_int() == 1))
+    return make_stack(x.type, move_axis(x.value, axis, 0));
   const int64_t longest = std::max<int64_t>(x.value.dim(axis).max(), 1);
-  if (longest > kLongestRunTimeSplit) call.dim(1);  // It must be known.
+  if (call.has_input(1) && longest > kLongestRunTimeSplit) call.dim(1);  // It must be known.
   return split_evenly(x.type, x.value, axis, call.builder->bind(minimum(split, longest), 1, longest));
 }
 
@@ -213,7 +212,8 @@ Operators sequence_operators() {
                      [](const Call& call) {
                        return dim_value(*call.builder, sequence_of(call.typed_input(0)).length);
                      }},
-                    {"SplitToSequence", split_to_sequence},
+                    {"SplitToSequence", split_to_sequence,
+                     "a split that is one number must be a constant, unless the axis is at most 64 long"},
                 });
 }
 

@@ -78,7 +78,7 @@ TypedValue bit_cast(const Call& call) {
   return {from_storage(reinterpret(to_storage(x, from), ir::storage_type(to)), to), to};
 }
 
-constexpr std::string_view kCastLimits = "not strings";
+constexpr std::string_view kCastLimits = "not from strings, and to them only from integers";
 
 }  // namespace
 
@@ -91,7 +91,7 @@ Operators unary_operators() {
       {"Asinh", unary(asinh)},
       {"Atan", unary(atan)},
       {"Atanh", unary([](Value x) { return (log1p(x) - log1p(-x)) * 0.5; })},
-      {"BitCast", bit_cast, kCastLimits},
+      {"BitCast", bit_cast},
       {"BitwiseNot", primitive(Op::Not)},
       {"Cast", cast_operator, kCastLimits},
       {"CastLike", [](const Call& call) { return cast_to(call, call.typed_input(1).type); }, kCastLimits},
