@@ -206,6 +206,42 @@ static inline void onnx2cpp_store_first(float* address, __m128 vector) {
   if (Count != 2) onnx2cpp_store(address + (Count - 1), onnx2cpp_lane<Count - 1>(vector));
 }
 
+/// Reads up to 16 bytes, and zeroes the others. Each bit of `Bytes` is one move.
+template <int Bytes>
+ONNX2CPP_TARGET("sse4.1")
+static inline __m128i onnx2cpp_load_low(const void* address) {
+  const char* const bytes = static_cast<const char*>(address);
+  if (Bytes == 16) return _mm_loadu_si128(static_cast<const __m128i*>(address));
+  __m128i low = Bytes >= 8   ? _mm_loadl_epi64(static_cast<const __m128i*>(address))
+                : Bytes >= 4 ? _mm_cvtsi32_si128(onnx2cpp_load<int32_t>(bytes))
+                : Bytes >= 2 ? _mm_cvtsi32_si128(onnx2cpp_load<uint16_t>(bytes))
+                             : _mm_cvtsi32_si128(onnx2cpp_load<uint8_t>(bytes));
+  if (Bytes > 8 && (Bytes & 4)) low = _mm_insert_epi32(low, onnx2cpp_load<int32_t>(bytes + 8), 2);
+  if (Bytes > 4 && (Bytes & 2))
+    low = _mm_insert_epi16(low, onnx2cpp_load<int16_t>(bytes + (Bytes & 12)), (Bytes & 12) / 2);
+  if (Bytes > 2 && (Bytes & 1)) low = _mm_insert_epi8(low, bytes[Bytes - 1], Bytes - 1);
+  return low;
+}
+
+template <int Bytes>
+ONNX2CPP_TARGET("sse4.1")
+static inline void onnx2cpp_store_low(void* address, __m128i low) {
+  char* const bytes = static_cast<char*>(address);
+  if (Bytes & 16) _mm_storeu_si128(static_cast<__m128i*>(address), low);
+  if (Bytes & 8) _mm_storel_epi64(static_cast<__m128i*>(address), low);
+  if (Bytes & 4) onnx2cpp_store(bytes + (Bytes & 8), _mm_extract_epi32(low, (Bytes & 8) / 4));
+  if (Bytes & 2) onnx2cpp_store(bytes + (Bytes & 12), uint16_t(_mm_extract_epi16(low, (Bytes & 12) / 2)));
+  if (Bytes & 1) bytes[Bytes - 1] = char(_mm_extract_epi8(low, Bytes - 1));
+}
+
+/// The low 8 or 16 `bits` of each of four or eight lanes, side by side at the start of a __m128i.
+#define ONNX2CPP_NARROW4(bits, x) _mm_shuffle_epi8(x, _mm_set1_epi64x(ONNX2CPP_LOW_BYTES(bits)))
+#define ONNX2CPP_NARROW8(bits, x)                                                                       \
+  _mm256_castsi256_si128(                                                                               \
+      _mm256_permutevar8x32_epi32(_mm256_shuffle_epi8(x, _mm256_set1_epi64x(ONNX2CPP_LOW_BYTES(bits))), \
+                                  _mm256_setr_epi32(0, bits == 8 ? 4 : 1, 4, 5, 0, 0, 0, 0)))
+#define ONNX2CPP_LOW_BYTES(bits) (bits == 8 ? 0x0c080400 : 0x0d0c090805040100)
+
 /// These add to each 32-bit lane of `sum` the products of its four bytes in `a` and in `b`, which are signed.
 /// `mm` and `si` are the prefix and suffix of the intrinsics of that width.
 #define ONNX2CPP_DOT_UNSIGNED(mm, si, sum, a, b) \
@@ -270,6 +306,37 @@ template <int Count>
 static inline void onnx2cpp_store_first(float* address, float32x4_t vector) {
   if (Count >= 2) vst1_u8(reinterpret_cast<uint8_t*>(address), vreinterpret_u8_f32(vget_low_f32(vector)));
   if (Count != 2) onnx2cpp_store(address + (Count - 1), vgetq_lane_f32(vector, Count - 1));
+}
+
+/// Reads up to 8 bytes, but not 5 or 7, and zeroes the others.
+template <int Bytes>
+static inline uint8x8_t onnx2cpp_load_low(const void* address) {
+  const uint8_t* const bytes = static_cast<const uint8_t*>(address);
+  if (Bytes == 8) return vld1_u8(bytes);
+  const uint8x8_t low = vcreate_u8(Bytes >= 4   ? onnx2cpp_load<uint32_t>(bytes)
+                                   : Bytes >= 2 ? onnx2cpp_load<uint16_t>(bytes)
+                                                : bytes[0]);
+  if (Bytes == 6)
+    return vreinterpret_u8_u16(
+        vset_lane_u16(onnx2cpp_load<uint16_t>(bytes + 4), vreinterpret_u16_u8(low), 2));
+  return Bytes == 3 ? vld1_lane_u8(bytes + 2, low, 2) : low;
+}
+
+template <int Bytes>
+static inline void onnx2cpp_store_low(void* address, uint8x8_t low) {
+  uint8_t* const bytes = static_cast<uint8_t*>(address);
+  if (Bytes & 8) vst1_u8(bytes, low);
+  if (Bytes & 4) onnx2cpp_store(bytes, vget_lane_u32(vreinterpret_u32_u8(low), 0));
+  if (Bytes & 2)
+    onnx2cpp_store(bytes + (Bytes & 4), vget_lane_u16(vreinterpret_u16_u8(low), (Bytes & 4) / 2));
+  if (Bytes & 1) vst1_lane_u8(bytes + (Bytes - 1), low, Bytes - 1);
+}
+
+/// The low 16 or 8 bits of each lane, side by side.
+static inline uint8x8_t onnx2cpp_narrow16(int32x4_t lanes) { return vreinterpret_u8_s16(vmovn_s32(lanes)); }
+
+static inline uint8x8_t onnx2cpp_narrow8(int32x4_t lanes) {
+  return vuzp1_u8(onnx2cpp_narrow16(lanes), onnx2cpp_narrow16(lanes));
 }
 
 /// SDOT, for CPUs that lack it.

@@ -171,7 +171,7 @@ class FunctionPrinter {
   std::string address(const Instruction& access) const {
     const ValueType pointer = function_[access.operands[0]].type;
     std::string text = plus_position(as_operand(operand(access, 0), "", " + "), access);
-    if (access.op == Op::Prefetch) return text;
+    if (access.op == Op::Prefetch || access.op == Op::LoadNarrow || access.op == Op::StoreNarrow) return text;
     const Type element = (has_effect(access.op) ? function_[access.operands[2]].type : access.type).element;
     if (element == pointer.element) return text;
     return format("reinterpret_cast<{}*>({})", pointee_name({pointer.kind, element}), text);

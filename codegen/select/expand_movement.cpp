@@ -27,6 +27,8 @@ class Access {
       case Op::LoadStrided: return load_strided(literal_of(operands[2]), operands[3]);
       case Op::StoreStrided: return store_strided(operands[2], literal_of(operands[3]), operands[4]);
       case Op::LoadIndexed: return load_indexed(operands[2]);
+      case Op::LoadNarrow: return cast(at(0, Op::Load, number(narrow_scalar())), Type::Int32);
+      case Op::StoreNarrow: return at(0, Op::Store, {}, {cast(operands[2], narrow_scalar())});
       default: bug("the target has no such vectors in memory");
     }
   }
@@ -35,6 +37,11 @@ class Access {
   static int literal_of(Value count) {
     ensure(count.literal().has_value(), "a count of lanes is not a literal");
     return static_cast<int>(count.literal()->as_int());
+  }
+
+  Type narrow_scalar() const {
+    ensure(type_.lanes == 1, "the target has no such narrow access");
+    return pointer_.type().element;
   }
 
   /// An operation that starts `elements` further on.

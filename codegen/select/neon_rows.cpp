@@ -99,6 +99,20 @@ void add_shifts(const Rows& rows) {
   add(rows, Op::ShiftRight, "vshlq", format("$0, vnegq_s32({})", count), kInRange);
 }
 
+void add_narrow_moves(const Rows& rows) {
+  const int size = bytes_of(rows.type);
+  const char sign = is_unsigned(rows.type) ? 'u' : 's';
+  for (int count = 1; count <= kLanes; ++count) {
+    std::string loaded = format("onnx2cpp_load_low<{}>($p)", count * size);
+    if (rows.type != Type::UInt8) loaded = format("vreinterpret_{}{}_u8({})", sign, 8 * size, loaded);
+    if (size == 1) loaded = format("vget_low_{0}16(vmovl_{0}8({1}))", sign, loaded);
+    loaded = format("vmovl_{}16({})", sign, loaded);
+    rows.add(Op::LoadNarrow, count, sign == 'u' ? format("vreinterpretq_s32_u32({})", loaded) : loaded);
+    rows.add(Op::StoreNarrow, count,
+             format("onnx2cpp_store_low<{}>($p, onnx2cpp_narrow{}($2))", count * size, 8 * size));
+  }
+}
+
 void add_dot(const Rows& rows) {
   const std::string bytes = "%a = bitcast $1 to <16 x i8>; %b = bitcast $2 to <16 x i8>;";
   const auto half = [](std::string_view name, int first) {
@@ -131,6 +145,7 @@ void add_neon_rows(Table& table) {
   }
   add(real.of(Type::Int32), Op::Abs, "vabsq", "$0");
   add_dot(real.of(Type::Int32));
+  for (const Type type : kNarrowTypes) add_narrow_moves(real.of(type));
   const Rows mask = real.of(Type::Bool);
   add_bitwise(mask);
   add(mask, Op::Not, "vmvnq", "$0");

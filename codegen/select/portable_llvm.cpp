@@ -25,29 +25,52 @@ std::string conversion(const RowKey& key) {
   return format("%wide = {}ext $0 to i128; trunc i128 %wide to $R", sign(key.type) == 'u' ? 'z' : 's');
 }
 
-/// LoadFirst and StoreFirst, which have rows only for Float32.
-std::string partial_access(const RowKey& key) {
+/// Defines `%mask`, which is true in as many lanes as the Index operand `count` says.
+std::string first_lanes_mask(int count, int lanes) {
+  return format(
+      "%count = zext ${0} to i128; %narrow = trunc i128 %count to i32;"
+      "%first = insertelement <{1} x i32> poison, i32 %narrow, i32 0;"
+      "%counts = shufflevector <{1} x i32> %first, <{1} x i32> poison, <{1} x i32> zeroinitializer;"
+      "%mask = icmp sgt <{1} x i32> %counts, <{2}>;",
+      count, lanes, comma_list(lanes, [](int lane) { return format("i32 {}", lane); }));
+}
+
+/// Such as "<4 x i8>". Of the 32-bit types, only Float32 has rows for partial access.
+std::string moved_type(const RowKey& key, int lanes) {
+  return format("<{} x {}>", lanes, is_float(key.type) ? "float" : format("i{}", 8 * bytes_of(key.type)));
+}
+
+/// LoadFirst and LoadNarrow.
+std::string partial_load(const RowKey& key) {
   const int count = key.variant;
-  const bool loads = key.op == Op::LoadFirst;
+  const std::string whole = moved_type(key, key.lanes);
+  std::string text;
   if (count == kGeneral) {
-    const std::string mask = format(
-        "%count = zext ${0} to i128; %narrow = trunc i128 %count to i32;"
-        "%first = insertelement <{1} x i32> poison, i32 %narrow, i32 0;"
-        "%counts = shufflevector <{1} x i32> %first, <{1} x i32> poison, <{1} x i32> zeroinitializer;"
-        "%mask = icmp sgt <{1} x i32> %counts, <{2}>;",
-        loads ? 2 : 3, key.lanes, comma_list(key.lanes, [](int lane) { return format("i32 {}", lane); }));
-    return mask +
-           (loads ? format("call $R @llvm.masked.load(ptr align 1 %0, <{} x i1> %mask, $R zeroinitializer)",
-                           key.lanes)
-                  : format("call void @llvm.masked.store($2, ptr align 1 %0, <{} x i1> %mask)", key.lanes));
-  }
-  if (loads) {
-    return format("%part = load <{} x float>, $0, align 1; ", count) +
-           shuffle(format("<{0} x float> %part, <{0} x float> zeroinitializer", count), key.lanes,
+    text = first_lanes_mask(2, key.lanes) +
+           format("%all = call {0} @llvm.masked.load(ptr align 1 %0, <{1} x i1> %mask, {0} zeroinitializer)",
+                  whole, key.lanes);
+  } else {
+    const std::string part = moved_type(key, count);
+    text = format("%part = load {}, $0, align 1; %all = ", part) +
+           shuffle(format("{0} %part, {0} zeroinitializer", part), key.lanes,
                    [&](int lane) { return std::to_string(std::min(lane, count)); });
   }
-  return format("%part = {}; store <{} x float> %part, $0, align 1",
-                shuffle("$2, $2", count, [](int lane) { return std::to_string(lane); }), count);
+  const std::string_view widen = is_float(key.type) ? "bitcast" : is_unsigned(key.type) ? "zext" : "sext";
+  return format("{}; {} {} %all to $R", text, widen, whole);
+}
+
+/// StoreFirst and StoreNarrow.
+std::string partial_store(const RowKey& key) {
+  const int count = key.variant;
+  const std::string whole = moved_type(key, key.lanes);
+  const std::string text = format("%all = {} $2 to {};", is_float(key.type) ? "bitcast" : "trunc", whole);
+  if (count == kGeneral) {
+    return text + first_lanes_mask(3, key.lanes) +
+           format("call void @llvm.masked.store({} %all, ptr align 1 %0, <{} x i1> %mask)", whole, key.lanes);
+  }
+  const std::string part =
+      shuffle(format("{0} %all, {0} poison", whole), count, [](int lane) { return std::to_string(lane); });
+  return text + format("%part = {}; store {} %part, $0, align 1", part, moved_type(key, count));
 }
 
 std::string whole_access(const RowKey& key) {
@@ -135,7 +158,9 @@ std::string portable_llvm(const RowKey& key) {
     case Op::Load:
     case Op::Store: return whole_access(key);
     case Op::LoadFirst:
-    case Op::StoreFirst: return partial_access(key);
+    case Op::LoadNarrow: return partial_load(key);
+    case Op::StoreFirst:
+    case Op::StoreNarrow: return partial_store(key);
     case Op::Prefetch: return "call void @llvm.prefetch($0, i32 0, i32 2, i32 1)";
     default: bug(format("LLVM has no portable {}", name_of(key.op)));
   }

@@ -58,6 +58,8 @@ class RowFinder {
       case Op::StoreFirst:
         if (is_literal) return number == key.lanes ? nullptr : variant_or_general(number);
         break;
+      case Op::LoadNarrow:
+      case Op::StoreNarrow: return is_literal ? variant_or_general(number) : table_.find(key);
       case Op::LoadIndexed:
         if (bytes_of(function_[instruction.operands[0]].type.element) != bytes_of(key.type)) return nullptr;
         break;
@@ -86,6 +88,8 @@ class RowFinder {
     ValueType type = instruction.type;
     if (op == Op::Prefetch) return {op, operand(0).element, operand(0).element};
     if (is_access(op) && has_effect(op)) type = operand(2);
+    if (op == Op::LoadNarrow || op == Op::StoreNarrow)
+      type.element = operand(0).element == Type::Bool ? Type::UInt8 : operand(0).element;
     if (type.is_pointer()) type = number(Type::Index);
     if (is_access(op) || op == Op::Select || instruction.operands.empty()) {
       return {op, type.element, type.element, type.lanes};

@@ -1,7 +1,7 @@
 // The operations that a target has instructions for, and how each back end writes them.
 //
 // In a C++ spelling, `$0` is operand 0, `#0` is its number if it is an integer literal, and `$n` is the
-// immediate. `$p` is the address of a memory operation, as a pointer to the element type of its value, and
+// immediate. `$p` is the address of a memory operation, as a pointer to the element type that it moves, and
 // `$e` is the element there. Semicolons separate statements.
 //
 // An LLVM spelling is instructions, separated by semicolons, of which the last gives the result. `%0` is
@@ -9,6 +9,7 @@
 // Operand 0 of a memory operation is its address.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <functional>
 #include <map>
@@ -20,7 +21,7 @@
 namespace onnx2cpp::kernel {
 
 /// A row's variant narrows what it applies to. It is one of these, or a number that is not negative: the
-/// literal count of LoadFirst and StoreFirst, the lane of Extract, or the immediate of Dot.
+/// literal count of a partial or narrow access, the lane of Extract, or the immediate of Dot.
 constexpr int kGeneral = -1;
 constexpr int kInRange = -2;    ///< An integer division that cannot trap, or a shift by less than the width.
 constexpr int kByLiteral = -3;  ///< A shift by a literal that is less than the width.
@@ -29,13 +30,16 @@ constexpr int kAtomic = -5;     ///< An access to one of the module's flags.
 
 struct RowKey {
   Op op;
-  Type type;  ///< Of the first operand; for Select and memory operations, of the value.
+  Type type;  ///< Of the first operand; for Select, of the value; for memory operations, of what is moved.
   Type result;
   int lanes = 1;
   int variant = kGeneral;
 
   auto operator<=>(const RowKey&) const = default;
 };
+
+/// What LoadNarrow and StoreNarrow have rows for. Bool moves as UInt8.
+constexpr std::array kNarrowTypes = {Type::Int8, Type::UInt8, Type::Int16, Type::UInt16};
 
 struct Table {
   Target target;

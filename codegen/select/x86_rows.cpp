@@ -270,6 +270,38 @@ void add_memory(const Rows& rows, const Width& mm) {
   }
 }
 
+/// The low `bits` of each of the first `count` lanes of `$2`, side by side, without AVX-512.
+std::string shuffled_narrow(const Width& mm, int bits, int count) {
+  if (count > 4) return format("ONNX2CPP_NARROW8({}, $2)", bits);
+  return format("ONNX2CPP_NARROW4({}, {})", bits, mm.lanes == 4 ? "$2" : "_mm256_castsi256_si128($2)");
+}
+
+void add_narrow_moves(const Rows& rows, const Width& mm) {
+  const int size = bytes_of(rows.type);
+  const int bits = 8 * size;
+  const bool has_masks = rows.table.target.has("avx512vl");
+  const bool is_long = mm.lanes * size > 16;
+  const auto widen = [&](const std::string& elements) {
+    return mm(format("cvtep{}{}_epi32({})", is_unsigned(rows.type) ? 'u' : 'i', bits, elements));
+  };
+  if (has_masks) {
+    rows.add(Op::LoadNarrow, widen(format("_mm{}_maskz_loadu_epi{}({}((1u << $2) - 1), $p)",
+                                          is_long ? "256" : "", bits, mm.mask_type())));
+    rows.add(Op::StoreNarrow,
+             mm(format("mask_cvtepi32_storeu_epi{}($p, {}((1u << $3) - 1), $2)", bits, mm.mask_type())));
+  }
+  for (int count = has_masks ? mm.lanes : 1; count <= mm.lanes; ++count) {
+    const std::string narrow =
+        has_masks ? mm(format("cvtepi32_epi{}($2)", bits)) : shuffled_narrow(mm, bits, count);
+    rows.add(Op::LoadNarrow, count,
+             widen(is_long ? "_mm256_loadu_si256(reinterpret_cast<const __m256i*>($p))"
+                           : format("onnx2cpp_load_low<{}>($p)", count * size)));
+    rows.add(Op::StoreNarrow, count,
+             is_long ? format("_mm256_storeu_si256(reinterpret_cast<__m256i*>($p), {})", narrow)
+                     : format("onnx2cpp_store_low<{}>($p, {})", count * size, narrow));
+  }
+}
+
 }  // namespace
 
 void add_x86_rows(Table& table) {
@@ -283,6 +315,7 @@ void add_x86_rows(Table& table) {
     add_integer(real.of(Type::UInt32), mm);
     add_shuffles(real, mm);
     add_memory(real, mm);
+    for (const Type type : kNarrowTypes) add_narrow_moves(real.of(type), mm);
     if (table.target.has("avx512vl")) {
       add_mask_registers(real.with("avx512vl"), mm);
     } else {
