@@ -64,3 +64,13 @@ def test_ratios_and_means_count_only_right_answers():
         ["-", "-", "-"],
         ["4.00 (2 of 3)", "2.83 (2 of 3)", "25% (2 of 3)"],
     ]
+
+
+def test_litert_is_the_best_peer_only_where_it_ran():
+    def result(name, litert):
+        entries = {"cpp": race.Entry(1.0), "ort": race.Entry(4.0), "litert": race.Entry(litert)}
+        return race.Result(name, "Group", 1000, entries)
+
+    text = report.markdown([result("a", 2.0), result("b", None)], ["cpp", "ort", "litert"], {}, 1.0)
+    rows = [[cell.strip() for cell in line.split("|")[1:]] for line in text.splitlines() if "|" in line]
+    assert [row[3:6] for row in rows[2:4]] == [["2,000,000", "4.00", "2.00"], ["-", "4.00", "4.00"]]

@@ -1,4 +1,4 @@
-"""Times generated code beside ONNX Runtime and OpenVINO. docs/benchmarking.md gives the method."""
+"""Times generated code beside other runtimes. docs/benchmarking.md gives the method."""
 
 import os
 

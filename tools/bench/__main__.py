@@ -1,4 +1,4 @@
-"""Times generated code beside ONNX Runtime and OpenVINO, on one core, with every output checked."""
+"""Times generated code beside ONNX Runtime, OpenVINO and LiteRT, on one core, checking every output."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from bench import models, prepare, report
 from bench.race import CONTENDERS, OURS, Race
 
 BUILD = Path(__file__).parents[2] / "build"
-PEER_PACKAGES = {"ort": "onnxruntime", "openvino": "openvino"}
+PEER_PACKAGES = {"ort": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert"}
 
 
 def contender_list(text: str) -> list[str]:

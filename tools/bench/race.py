@@ -18,6 +18,7 @@ OURS = {"cpp": "cpp", "llvm": "object"}  # With each one's --emit.
 PEERS: dict[str, Callable[[Path], runners.Runner]] = {
     "ort": runners.OnnxRuntime,
     "openvino": runners.OpenVino,
+    "litert": runners.LiteRt,
 }
 CONTENDERS = [*OURS, *PEERS]
 
@@ -39,6 +40,11 @@ class Result:
     group: str
     multiply_adds: int | None = None
     entries: dict[str, Entry] = field(default_factory=dict)
+
+
+def tflite_file(model: corpus.Model) -> Path:
+    """Where the same network may be, for LiteRT, which does not read ONNX."""
+    return model.path.with_suffix(".tflite")
 
 
 @contextmanager
@@ -65,6 +71,8 @@ class Race:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
             workers = {}
             for name, entry in result.entries.items():
+                if name == "litert" and not tflite_file(model).exists():
+                    continue
                 worker = cleanup.enter_context(closing(Worker()))
                 with recording_failure(entry):
                     self.load(worker, name, model, folder / name, result)
@@ -76,6 +84,9 @@ class Race:
     def load(self, worker: Worker, name: str, model: corpus.Model, folder: Path, result: Result) -> None:
         folder.mkdir()
         entry = result.entries[name]
+        if name == "litert":
+            worker.load(PEERS[name], tflite_file(model))
+            return
         if name in PEERS:
             prepare.write_for_peers(model, folder / "model.onnx")
             try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bench.race import OURS, PEERS, Result
 
-TITLES = {"cpp": "C++", "llvm": "LLVM", "ort": "ONNX Runtime", "openvino": "OpenVINO"}
+TITLES = {"cpp": "C++", "llvm": "LLVM", "ort": "ONNX Runtime", "openvino": "OpenVINO", "litert": "LiteRT"}
 
 
 @dataclass
@@ -71,7 +71,7 @@ def our_columns(ours: str, contenders: list[str], fma_peak: float) -> list[Colum
     columns = []
     if "ort" in contenders:
         columns.append(ratio_column("x ONNX Runtime", ["ort"], ours))
-    if "openvino" in contenders:
+    if any(name in contenders for name in PEERS if name != "ort"):
         columns.append(ratio_column("x best peer", list(PEERS), ours))
     if all(name in contenders for name in OURS):
         columns.append(ratio_column("C++ / LLVM", ["cpp"], "llvm"))

@@ -44,6 +44,12 @@ def aligned_copies(feeds: Feeds) -> Feeds:
     return copies
 
 
+def timed(call: Callable[[], object]) -> float:
+    start = time.perf_counter_ns()
+    call()
+    return (time.perf_counter_ns() - start) * 1e-9
+
+
 def shortest(timed_call: Callable[[], float], budget: float) -> float:
     times: list[float] = []
     end = time.perf_counter() + budget
@@ -77,9 +83,7 @@ class BoundSession:
         return list(self.binding.copy_outputs_to_cpu())
 
     def timed_call(self) -> float:
-        start = time.perf_counter_ns()
-        self.session.run_with_iobinding(self.binding)
-        return (time.perf_counter_ns() - start) * 1e-9
+        return timed(lambda: self.session.run_with_iobinding(self.binding))
 
 
 class OnnxRuntime:
@@ -126,6 +130,40 @@ class OpenVino:
 
     def best_seconds(self, budget: float) -> float:
         return shortest(self.timed_call, budget)
+
+
+def empty_tflite_model() -> bytes:
+    """Its one element is both its input and its output."""
+    from ai_edge_litert import schema_py_generated as schema
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    graph = schema.SubGraphT(tensors=[schema.TensorT(shape=[1])], inputs=[0], outputs=[0], operators=[])
+    model = schema.ModelT(version=3, subgraphs=[graph], buffers=[schema.BufferT()])
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+
+
+class LiteRt:
+    """The interpreter with its default delegate, XNNPACK. Python's part cancels as for ONNX Runtime."""
+
+    def __init__(self, path: Path) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        self.model = Interpreter(model_path=str(path), num_threads=1)
+        self.empty = Interpreter(model_content=empty_tflite_model(), num_threads=1)
+        self.model.allocate_tensors()
+        self.empty.allocate_tensors()
+        self.overhead = math.inf
+
+    def run(self, feeds: Feeds) -> list[Array]:
+        # Converters rename tensors, but keep their order.
+        for tensor, array in zip(self.model.get_input_details(), feeds.values(), strict=True):
+            self.model.set_tensor(tensor["index"], array)
+        self.model.invoke()
+        return [self.model.get_tensor(tensor["index"]) for tensor in self.model.get_output_details()]
+
+    def best_seconds(self, budget: float) -> float:
+        self.overhead = min(self.overhead, shortest(lambda: timed(self.empty.invoke), 0.01))
+        return shortest(lambda: timed(self.model.invoke), budget) - self.overhead
 
 
 class Generated:
