@@ -18,7 +18,8 @@ struct Tolerance {
   double absolute = 0;
 };
 
-Tolerance tolerance_for(ElementType type, const std::vector<double>& expected, const VerifyOptions& options) {
+Tolerance tolerance_for(ElementType type, bool quantized, const std::vector<double>& expected,
+                        const VerifyOptions& options) {
   double relative = 1e-3;
   double share_of_largest = 1e-5;
   // One rounding of a 16-bit float would use up the usual tolerance, so these count its steps.
@@ -27,11 +28,14 @@ Tolerance tolerance_for(ElementType type, const std::vector<double>& expected, c
     relative = 4 * epsilon;
     share_of_largest = epsilon;
   }
+  if (quantized) share_of_largest = 0.03;
   double largest = 0;
   for (const double value : expected) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
-  return {options.rtol.value_or(relative), options.atol.value_or(share_of_largest * largest + 1e-7)};
+  const double absolute = share_of_largest * largest + 1e-7;
+  return {options.rtol.value_or(relative),
+          options.atol.value_or(is_float(type) ? absolute : std::ceil(absolute))};
 }
 
 bool is_close(double actual, double expected, Tolerance tolerance) {
@@ -64,7 +68,7 @@ std::string compare_strings(const Tensor& actual, const Tensor& expected) {
 
 }  // namespace
 
-Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected,
+Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected, bool quantized,
                    const VerifyOptions& options) {
   Comparison result{name};
   if (actual.absent || expected.absent) {
@@ -84,15 +88,18 @@ Comparison compare(const std::string& name, const Tensor& actual, const Tensor& 
   const ir::Array their_values = values_of(expected);
   const std::vector<double> ours = our_values.to_doubles();
   const std::vector<double> theirs = their_values.to_doubles();
-  const Tolerance tolerance = tolerance_for(expected.type, theirs, options);
+  const Tolerance tolerance = tolerance_for(expected.type, quantized, theirs, options);
   const bool floats = is_float(expected.type);
+  // Wider integers are indices or counts, which are right or wrong.
+  const bool approximate =
+      floats || (quantized && expected.type != ElementType::Bool && bits_of(expected.type) <= 16);
 
   int64_t wrong = 0;
   int64_t first = 0;
   for (int64_t i = 0; i < std::ssize(ours); ++i) {
     result.largest_error = std::fmax(result.largest_error, std::abs(ours[i] - theirs[i]));
     const bool right =
-        floats ? is_close(ours[i], theirs[i], tolerance) : our_values.at(i) == their_values.at(i);
+        approximate ? is_close(ours[i], theirs[i], tolerance) : our_values.at(i) == their_values.at(i);
     if (!right && wrong++ == 0) first = i;
   }
   if (wrong == 0) return result;

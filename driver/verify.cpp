@@ -11,6 +11,7 @@
 #include "driver/compare.h"
 #include "driver/containers.h"
 #include "driver/executable.h"
+#include "driver/quantized_results.h"
 #include "driver/tensors.h"
 #include "driver/test_data.h"
 
@@ -205,7 +206,8 @@ class Verifier {
             set.string());
       }
       const Outcome expected{ONNX2CPP_OK, read_outputs(set, model_, report)};
-      judge(set.string(), report, run_compiled(executable, bind_inputs(report, inputs), stream_), expected);
+      judge(set.string(), executable, run_compiled(executable, bind_inputs(report, inputs), stream_),
+            expected);
     } else {
       check_with_evaluator("the inputs of " + set.string(), executable, inputs);
     }
@@ -241,7 +243,7 @@ class Verifier {
                                             onnx2cpp_status_text(refusal_)));
         return;
       }
-      judge(trial + ", against the compiler's own evaluator", report, actual, expected);
+      judge(trial + ", against the compiler's own evaluator", executable, actual, expected);
     }
   }
 
@@ -250,8 +252,10 @@ class Verifier {
     return {inputs.begin(), inputs.end()};
   }
 
-  void judge(const std::string& description, const Report& report, const Outcome& actual,
+  void judge(const std::string& description, const Executable& executable, const Outcome& actual,
              const Outcome& expected) {
+    const Report& report = executable.report();
+    const std::vector<bool> quantized = quantized_results(executable.model().graph);
     Trial& trial = result_.trials.emplace_back(description);
     if (actual.status != expected.status) {
       trial.failure = fmt::format("the code returned {:?}, expected {:?}",
@@ -261,8 +265,8 @@ class Verifier {
     if (expected.outputs.size() > report.outputs.size())
       trial.failure = "the expected sequences and optionals have more tensors than the code can give";
     for (size_t i = 0; i < report.outputs.size(); ++i) {
-      trial.comparisons.push_back(
-          compare(report.outputs[i].name, actual.outputs[i], expected.outputs[i], verify_options_));
+      trial.comparisons.push_back(compare(report.outputs[i].name, actual.outputs[i], expected.outputs[i],
+                                          quantized[i], verify_options_));
     }
   }
 

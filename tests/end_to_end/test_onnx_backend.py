@@ -72,6 +72,7 @@ def test_case(suite, name):
         suite.assert_right(name)
     else:
         suite.assert_refused(name)
+        assert re.search("it trains|no image codecs|no regular expressions", suite.verdicts[name].stderr)
 
 
 def test_counts(suite, capsys):

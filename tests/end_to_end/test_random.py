@@ -1,13 +1,14 @@
 """Random operators: their distributions, and what makes their draws differ."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from command import Generated, onnx2cpp, write_model
-from program import Program
+from command import Generated, execute, onnx2cpp, write_model
+from program import HOST_CXX, STRICT, Program
 
 COUNT = 40_000
 # Five standard deviations of the mean of COUNT values whose own deviation is 1.
@@ -96,6 +97,21 @@ def test_each_call_of_a_function_draws_anew():
     np.save("x.npy", np.zeros(COUNT, np.float32))
     onnx2cpp("run", "net.onnx", "--input", "x=x.npy", "--dim", "n=1..50000", "-o", "out")
     assert_unrelated(np.load("out/a.npy"), np.load("out/b.npy"))
+
+
+def test_the_class_passes_its_seed():
+    generated = Generated(write_model("g () => (float[1] y) { y = RandomUniform<shape = [1]>() }"), "net")
+    Path("main.cpp").write_text("""#include "net/net.h"
+    static net_model model;
+    static float draw(uintptr_t seed) {
+      float y = 0;
+      model.set_seed(seed);
+      return model.run(&y) == ONNX2CPP_OK ? y : 0;
+    }
+    int main() { return draw(1) == draw(1) && draw(1) != draw(2) ? 0 : 1; }
+    """)
+    execute(HOST_CXX, "-std=c++11", *STRICT, "main.cpp", *generated.files(".cpp"), "-o", "main")
+    execute("./main")
 
 
 def test_verify_refuses_only_outputs_that_depend_on_draws():

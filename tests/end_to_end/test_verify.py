@@ -132,5 +132,19 @@ def test_per_layer_names_the_first_tensor_that_differs():
     assert 'the first tensor that differs is "rounded"' in result.stderr
 
 
-def test_random_draws_cannot_be_verified():
-    verify("g (float[2] x) => (float[2] y) { y = RandomNormalLike(x) }", status=3)
+@pytest.mark.parametrize(
+    ("before", "error", "options", "status"),
+    [
+        ("Identity(x)", 1, [], 1),
+        ("MatMul(x, one)", 3, [], 0),
+        ("MatMul(x, one)", 4, [], 1),
+        ("MatMul(x, one)", 1, ["--atol", "0"], 1),
+    ],
+)
+def test_only_quantized_sums_may_be_steps_off(before, error, options, status):
+    write_set(0, [np.float32([[99, 7]])], [np.uint8([[99, 7 + error]])])
+    text = f"""g (float[1, 2] x) => (uint8[1, 2] y) <float[2, 2] one = {{1, 0, 0, 1}}, float scale = {{1}}> {{
+        real = {before}
+        y = QuantizeLinear(real, scale)
+    }}"""
+    verify(text, "--test-data", "data", *options, status=status)
