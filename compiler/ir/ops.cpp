@@ -1,6 +1,7 @@
 #include "compiler/ir/ops.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/base/arithmetic.h"
 
@@ -13,6 +14,37 @@ IndexMap trailing_map(const Shape& shape, int end) {
   for (int i = 0; i < length(shape); ++i)
     map.push_back(shape[i] == 1 ? Affine() : axis(end - length(shape) + i));
   return map;
+}
+
+/// Whether an extent is a number, a symbol or the greatest of some. Others come from arithmetic, so where
+/// two of them meet they are meant to be equal, and reading them as if either might be 1 would be slow.
+bool is_plain(const Dim& extent) {
+  if (extent.is_constant()) return true;
+  const std::span terms = extent.terms();
+  if (extent.constant_term() != 0 || terms.size() != 1 || terms[0].coefficient != 1 ||
+      terms[0].factors.size() != 1)
+    return false;
+  const Dim::Atom& atom = *terms[0].factors[0];
+  return atom.kind == Dim::Atom::Kind::Symbol ||
+         (atom.kind == Dim::Atom::Kind::Max && is_plain(atom.left) && is_plain(atom.right));
+}
+
+/// Whether `extent` broadcasts to `other` in the runs in which it is 1.
+bool may_stretch(const Dim& extent, const Dim& other) {
+  return extent.min() <= 1 && extent.max() >= 1 && is_plain(extent) && is_plain(other);
+}
+
+void require_one_or(Builder& builder, const Dim& own, const Dim& extent) {
+  if (own == extent) return;
+  const Value given = dim_value(builder, own);
+  builder.check(equal(given, 1) | equal(given, dim_value(builder, extent)), Status::BadShape);
+}
+
+/// Readies the first axes of `x` for `trailing_map`: each gets the extent that `shape` ends with, unless
+/// it is always 1.
+Value stretch_axes(Value x, int count, const Shape& shape) {
+  for (int i = 0; i < count; ++i) x = stretch(x, i, shape[length(shape) - count + i]);
+  return x;
 }
 
 Value as_value(const Operand& operand, const Operand& other) {
@@ -48,7 +80,15 @@ Shape broadcast_shapes(Builder& builder, const Shape& a, const Shape& b) {
     Dim& extent = shape[a.size() - b.size() + i];
     if (extent == 1) {
       extent = b[i];
-    } else if (b[i] != 1 && b[i] != extent) {
+    } else if (b[i] == 1 || b[i] == extent) {
+      continue;
+    } else if (may_stretch(extent, b[i])) {
+      const Dim own = std::exchange(extent, may_stretch(b[i], extent) ? max(extent, b[i]) : b[i]);
+      require_one_or(builder, own, extent);
+      require_one_or(builder, b[i], extent);
+    } else if (may_stretch(b[i], extent)) {
+      require_one_or(builder, b[i], extent);
+    } else {
       extent = builder.require_equal(extent, b[i],
                                      "shapes " + to_string(a) + " and " + to_string(b) + " must broadcast");
     }
@@ -56,16 +96,23 @@ Shape broadcast_shapes(Builder& builder, const Shape& a, const Shape& b) {
   return shape;
 }
 
+Value stretch(Value x, int axis, const Dim& extent) {
+  const Dim own = x.dim(axis);
+  if (own == 1 || own == extent) return x;
+  Builder& builder = *x.builder;
+  if (!may_stretch(own, extent)) {
+    builder.require_equal(own, extent, "shape " + to_string(x.shape()) + " must broadcast");
+    return x;
+  }
+  require_one_or(builder, own, extent);
+  return take(x, builder.index(extent), axis);
+}
+
 Value broadcast_to(Value x, const Shape& shape) {
   if (x.shape() == shape) return x;
-  const auto what = [&] {
-    return "shape " + to_string(x.shape()) + " must broadcast to " + to_string(shape);
-  };
-  if (x.rank() > length(shape)) fail<ShapeError>("{}", what());
-  for (int i = 0; i < x.rank(); ++i) {
-    const Dim& extent = shape[length(shape) - x.rank() + i];
-    if (x.dim(i) != 1 && x.dim(i) != extent) x.builder->require_equal(x.dim(i), extent, what());
-  }
+  if (x.rank() > length(shape))
+    fail<ShapeError>("shape {} must broadcast to {}", to_string(x.shape()), to_string(shape));
+  x = stretch_axes(x, x.rank(), shape);
   return x.builder->view(x, shape, trailing_map(x.shape(), length(shape)));
 }
 
@@ -215,6 +262,8 @@ Value matmul(Value a, Value b) {
                                           "the product of " + to_string(a.shape()) + " and " +
                                               to_string(b.shape()) + " needs equal inner extents");
   Shape shape = broadcast_shapes(builder, a_batch, b_batch);
+  a = stretch_axes(a, length(a_batch), shape);
+  b = stretch_axes(b, length(b_batch), shape);
   const int row = length(shape);
   IndexMap a_map = trailing_map(a_batch, row);
   IndexMap b_map = trailing_map(b_batch, row);

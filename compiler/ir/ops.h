@@ -23,7 +23,11 @@ Value coordinates(Builder& builder, const Shape& shape, int axis);
 
 // Movement
 
+/// The shape that both broadcast to. A tensor needs `broadcast_to` or `stretch` before it is read at that
+/// shape, since an extent may be 1 in only some runs.
 Shape broadcast_shapes(Builder& builder, const Shape& a, const Shape& b);
+/// Lets `axis` be read at `extent`, by repeating it in the runs in which it is 1. A constant 1 is kept.
+Value stretch(Value x, int axis, const Dim& extent);
 Value broadcast_to(Value x, const Shape& shape);
 /// Shapes the vector `x` so that it broadcasts along `axis` of a tensor of `rank`.
 Value along_axis(Value x, int axis, int rank);

@@ -96,7 +96,7 @@ Labels result_labels(std::optional<std::string_view> text, const std::vector<Ter
 }
 
 /// Multiplies one or two terms, and sums over the labels that are not `kept`.
-Term contract_terms(const std::vector<Term>& terms, const Labels& kept) {
+Term contract_terms(std::vector<Term> terms, const Labels& kept) {
   ir::Builder& builder = *terms[0].value.builder;
   Labels space = kept;
   Shape extents(kept.size(), 1);
@@ -112,6 +112,10 @@ Term contract_terms(const std::vector<Term>& terms, const Labels& kept) {
       extents[position] = broadcast_shapes(builder, {extents[position]}, {value.dim(axis)})[0];
       map.push_back(value.dim(axis) == 1 ? Affine() : ir::axis(position));
     }
+  }
+  for (auto& [value, labels] : terms) {
+    for (int axis = 0; axis < length(labels); ++axis)
+      value = stretch(value, axis, extents[std::ranges::find(space, labels[axis]) - space.begin()]);
   }
   const Shape shape(extents.begin(), extents.begin() + length(kept));
   const Shape window(extents.begin() + length(kept), extents.end());
