@@ -124,6 +124,17 @@ def test_states_may_swap():
     assert [library.run({"x": [i == 0]})[0][0] for i in range(8)] == [0, 0, 1, 1, 2, 3, 5, 8]
 
 
+def test_a_quantized_state_starts_at_its_zero_point():
+    model = write_model("""sum (float[2] x, int8[2] total) => (float[2] y, int8[2] next)
+        <float scale = {0.5}, int8 zero = {-100}> {
+        earlier = DequantizeLinear(total, scale, zero)
+        y = Add(earlier, x)
+        next = QuantizeLinear(y, scale, zero)
+    }""")
+    library = load(model, "--state=next=total")
+    assert [library.run({"x": [1, 30]})[0].tolist() for _ in range(3)] == [[1, 30], [2, 60], [3, 90]]
+
+
 def test_reset_from_c():
     body = """
         static unsigned char block[NET_STATE_BYTES + 2 * ONNX2CPP_ALIGNMENT];
