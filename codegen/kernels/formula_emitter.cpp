@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/kernels/lanes.h"
+
 namespace onnx2cpp::kernel {
 
 using ir::Expression;
@@ -46,8 +48,7 @@ Value FormulaEmitter::compute(int value, Point& point) {
   }
   Values operands;
   for (const int operand : expression.operands) operands.push_back(emit(operand, point));
-  if (op == Op::Cast || op == Op::Bitcast) return builder_.convert(op, operands[0], expression.type);
-  return builder_.compute(op, operands);
+  return compute_lanes(expression.op, expression.type, operands);
 }
 
 Value FormulaEmitter::lane_numbers(int lanes) {
@@ -93,8 +94,10 @@ Value FormulaEmitter::load(int value, Point& point) {
   const bool varies = facts_.varies(value, point.lane_axis);
   if (const auto panels = panels_.find(value); panels != panels_.end()) {
     const Span& tile = box_[tiling_.column_axis];
-    return builder_.load(pointer, panels->second.address(point.position, tile.begin, tile.count.value()),
-                         varies ? point.lanes : 1);
+    const int lanes = varies ? point.lanes : 1;
+    return load_lanes(
+        {pointer, panels->second.address(point.position, tile.begin, tile.count.value()), lanes},
+        expression.type, lanes);
   }
 
   Dim element = address(value, expression.location, point.position);
@@ -112,22 +115,23 @@ Value FormulaEmitter::load(int value, Point& point) {
   if (!varies) {
     const int depth = tiling_.by_lane_axis;
     if (point.lanes != tiling_.min_lanes || depth < 0 || box_[depth].count != point.lanes ||
-        !facts_.is_contiguous(value, depth)) {
-      return builder_.load(pointer, element);
+        !facts_.is_contiguous(value, depth) || is_narrow(expression.type)) {
+      return load_lanes({pointer, element, 1}, expression.type, 1);
     }
     const int64_t lane = (point.position[depth] - box_[depth].begin).value();
-    const Value vector = builder_.load(pointer, element - lane, point.lanes);
+    const Value vector = load_lanes({pointer, element - facts_.stride(value, depth) * lane, point.lanes},
+                                    expression.type, point.lanes);
     return builder_.add(Op::SplatLane, vector.type(), {vector}, lane);
   }
-  const Dim stride = facts_.stride(value, point.lane_axis);
-  if (stride == 1) return builder_.load(pointer, element, point.lanes, point.count);
+  if (facts_.is_contiguous(value, point.lane_axis))
+    return load_lanes({pointer, element, point.count}, expression.type, point.lanes);
   const int across = tiling_.transposed_axis;
-  if (across >= 0 && expression.operands.empty() && facts_.is_contiguous(value, across) &&
-      box_[across].count != 1) {
+  if (across >= 0 && expression.type != Type::Bool && expression.operands.empty() &&
+      facts_.is_contiguous(value, across) && box_[across].count != 1) {
     return load_transposed(value, point);
   }
-  return builder_.access(Op::LoadStrided, number(expression.type, point.lanes), pointer, element,
-                         {builder_.index(point.count), builder_.index(stride)});
+  return load_lanes({pointer, element, point.count, facts_.stride(value, point.lane_axis)}, expression.type,
+                    point.lanes);
 }
 
 Value FormulaEmitter::load_indexed(int value, Point& point, const Dim& address) {
@@ -156,7 +160,8 @@ Value FormulaEmitter::load_transposed(int value, const Point& point) {
   Values rows;
   for (int lane = 0; lane < lanes; ++lane) {
     const Dim element = first + facts_.stride(value, point.lane_axis) * (lane % point.count.value());
-    rows.push_back(builder_.load(memory_.at(value).pointer, element, lanes, width));
+    rows.push_back(
+        load_lanes({memory_.at(value).pointer, element, width}, facts_.stage.formula[value].type, lanes));
   }
   for (int done = 1; done < lanes; done *= 2) {
     Values zipped;
@@ -169,7 +174,17 @@ Value FormulaEmitter::load_transposed(int value, const Point& point) {
   return rows[row % lanes];
 }
 
-void FormulaEmitter::store(Value result, Point& point) {
+void FormulaEmitter::store_result(Point& point) {
+  // A store of narrow lanes drops their high bits, so a last step that only does that is left out.
+  int value = length(facts_.stage.formula) - 1;
+  const Expression& last = facts_.stage.formula[value];
+  if (last.kind == Kind::Compute && (last.op == onnx2cpp::Op::Cast || last.op == onnx2cpp::Op::Bitcast) &&
+      is_integer(last.type) && is_narrow(last.type) &&
+      is_integer(facts_.stage.formula[last.operands[0]].type) && point.lanes > 1 &&
+      facts_.varies(value, point.lane_axis)) {
+    value = last.operands[0];
+  }
+  const Value result = to_lanes(emit(value, point), point.lanes);
   const ir::Location& output = facts_.stage.output;
   const Value pointer = memory_.at(-1).pointer;
   Dim element = address(-1, output, point.position);
@@ -177,14 +192,8 @@ void FormulaEmitter::store(Value result, Point& point) {
     element += as_dim(emit(facts_.stage.output_lookups[k], point), facts_.buffers[output.buffer]) *
                facts_.stage.output_lookup_strides[k];
   }
-  result = builder_.splat(result, point.lanes);
-  if (point.lanes == 1 || output.address.stride(point.lane_axis) == 1) {
-    builder_.store(pointer, element, result, point.count);
-  } else {
-    builder_.access(
-        Op::StoreStrided, {}, pointer, element,
-        {result, builder_.index(point.count), builder_.index(output.address.stride(point.lane_axis))});
-  }
+  store_lanes({pointer, element, point.count, point.lanes == 1 ? 1 : output.address.stride(point.lane_axis)},
+              result);
 }
 
 }  // namespace onnx2cpp::kernel

@@ -40,7 +40,7 @@ class FormulaEmitter {
 
   /// A scalar if the value is the same in all the point's lanes.
   Value emit(int value, Point& point);
-  void store(Value result, Point& point);
+  void store_result(Point& point);
   /// True in the lanes that the point uses.
   Value lanes_in_use(const Point& point);
 

@@ -75,6 +75,13 @@ class Planner {
     return -1;
   }
 
+  bool emulates_dot() const { return facts_.multiplies_bytes() && !target_.dot_product; }
+
+  double combining_cost() const {
+    if (emulates_dot()) return 2;
+    return target_.fused_multiply_add || !facts_.is_contraction() ? 0.5 : 1;
+  }
+
   /// The cycles for one term of each of `columns` by `pixels` accumulators. `vector_axis` is where lanes run.
   double step_cost(int axis, int pixel_axis, int vector_axis, int64_t columns, int64_t pixels,
                    int64_t count) const {
@@ -93,8 +100,7 @@ class Planner {
           vector_axis == axis && facts_.can_repack(load) ? 0.5 : facts_.load_cost(load, vector_axis, count);
       loads += each * pixel_loads * (facts_.varies(load, axis) ? real(columns) : 1);
     }
-    const double per_term =
-        (target_.fused_multiply_add || !facts_.is_contraction() ? 0.5 : 1) + facts_.compute_cost(Part::Terms);
+    const double per_term = combining_cost() + facts_.compute_cost(Part::Terms);
     const double arithmetic = real(columns * pixels) * per_term;
     // Units are never quite independent, which also makes the tile with the fewest loads win a tie.
     return std::max(arithmetic, loads) + 0.2 * std::min(arithmetic, loads) + 0.2;
@@ -108,7 +114,9 @@ class Planner {
     const int taps = sliding_axis(axis, pixel_axis);
     const int64_t temporaries =
         (target_.fused_multiply_add ? 1 : 2) + (facts_.compute_cost(Part::Terms) > 0 ? 4 : 0);
-    return temporaries + (holds_columns ? columns * extent(taps) : 0);
+    // Emulating a dot product splits each operand in two.
+    return (temporaries + (holds_columns ? columns * extent(taps) : 0)) * (emulates_dot() ? 2 : 1) +
+           (emulates_dot() ? 2 : 0);
   }
 
   /// The window axis to run innermost: the longest on which no guard depends, as channels are.
@@ -121,10 +129,11 @@ class Planner {
   }
 
   bool multiplies_by_lane(int axis, int depth) const {
-    return target_.multiply_by_lane && facts_.is_contraction() && axis >= 0 && depth >= 0 &&
-           extent(depth) >= 4 && !facts_.is_guarded(depth) && facts_.can_vectorize(Part::Terms, depth) &&
-           std::ranges::any_of(operands_, [&](int load) {
-             return !facts_.varies(load, axis) && facts_.is_contiguous(load, depth);
+    return target_.multiply_by_lane && facts_.is_contraction() && !emulates_dot() && axis >= 0 &&
+           depth >= 0 && extent(depth) >= 4 && !facts_.is_guarded(depth) &&
+           facts_.can_vectorize(Part::Terms, depth) && std::ranges::any_of(operands_, [&](int load) {
+             return !facts_.varies(load, axis) && facts_.is_contiguous(load, depth) &&
+                    !is_narrow(stage_.formula[load].type);
            });
   }
 
@@ -295,8 +304,10 @@ class Planner {
     auto position = loops.end();
     for (; position != loops.begin() && !facts_.varies(weights, (position - 1)->axis); --position) {
       const Tiling::Loop loop = *(position - 1);
-      const int64_t fitting = target_.l2_bytes / 4 /
-                              std::max<int64_t>(std::abs(facts_.stride(data, loop.axis).max()) * element, 1);
+      const int64_t fitting =
+          target_.l2_bytes / 4 /
+          std::max<int64_t>(
+              std::abs(facts_.stride(data, loop.axis).max()) * bytes_of(facts_.buffer_of(data).type), 1);
       if (fitting >= extent(loop.axis)) continue;
       const int64_t tiles = ceil_div(extent(loop.axis), loop.step).value();
       const int64_t blocks = ceil_div(tiles, std::max<int64_t>(fitting / loop.step, 1)).value();

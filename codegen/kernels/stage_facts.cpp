@@ -9,7 +9,7 @@ namespace {
 using ir::Expression;
 using Kind = Expression::Kind;
 
-bool fits_lane(Type type) { return bytes_of(type) == 4; }
+bool fits_lane(Type type) { return bytes_of(type) <= 4; }
 
 double cost_of(Op op) {
   switch (op) {
@@ -62,7 +62,7 @@ std::vector<int> StageFacts::loads(Part part) const {
 }
 
 bool StageFacts::is_contiguous(int load, int axis) const {
-  return stride(load, axis) == 1 &&
+  return stride(load, axis) == (is_word_of_bytes(load) ? 4 : 1) &&
          std::ranges::none_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
 }
 
@@ -103,13 +103,16 @@ bool StageFacts::can_vectorize(Part part, int axis) const {
       std::ranges::any_of(stage.output_lookups, [&](int lookup) { return varies(lookup, axis); }) ||
       (axis < stage.output_rank && !stage.output.address.uses(axis)))
     return false;
-  if (stage.reduction() >= 0 && !fits_lane(stage.formula[stage.reduction()].type)) return false;
+  if (stage.reduction() >= 0 && stage.formula[stage.reduction()].type == Type::Bool) return false;
   if (part == Part::Epilogue && !fits_lane(stage.formula.back().type)) return false;
   for (int i = 0; i < length(stage.formula); ++i) {
     const Expression& value = stage.formula[i];
     if (!is_in(part, i) || !(varies(i, axis) || value.is_reduction())) continue;
-    if (!fits_lane(value.type) && (value.type != Type::Bool || value.kind != Kind::Compute)) return false;
+    if (!fits_lane(value.type) || (value.kind == Kind::Coordinate && is_narrow(value.type))) return false;
     if (value.kind != Kind::Load) continue;
+    const bool looks_up =
+        std::ranges::any_of(value.operands, [&](int lookup) { return varies(lookup, axis); });
+    if ((is_narrow(value.type) && looks_up) || (is_word_of_bytes(i) && !is_contiguous(i, axis))) return false;
     // The rows of a ring are not evenly spaced, and vectors of offsets have 32 bits.
     if (value.location.row && value.location.row->uses(axis)) return false;
     if (!is_contiguous(i, axis) && buffer_of(i).size.max() > std::numeric_limits<int32_t>::max())
@@ -119,10 +122,14 @@ bool StageFacts::can_vectorize(Part part, int axis) const {
 }
 
 bool StageFacts::can_mask(Part part, int axis) const {
-  if (!target.masked_access || (part == Part::Epilogue && stage.output.address.stride(axis) != 1))
+  const auto masks = [&](Type type) {
+    return is_narrow(type) ? target.masked_narrow_access : target.masked_access;
+  };
+  if (part == Part::Epilogue && (stage.output.address.stride(axis) != 1 || !masks(stage.formula.back().type)))
     return false;
-  return std::ranges::all_of(loads(part),
-                             [&](int load) { return !varies(load, axis) || is_contiguous(load, axis); });
+  return target.masked_access && std::ranges::all_of(loads(part), [&](int load) {
+           return !varies(load, axis) || (is_contiguous(load, axis) && masks(stage.formula[load].type));
+         });
 }
 
 bool StageFacts::can_repack(int load) const {
@@ -150,13 +157,20 @@ double StageFacts::load_cost(int load, int axis, int64_t count) const {
   if (!varies(load, axis)) return 0.5;
   const bool looks_up =
       std::ranges::any_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
-  return looks_up ? static_cast<double>(count) : access_cost(stride(load, axis), count, false);
+  if (is_contiguous(load, axis)) return 0.5;
+  return looks_up || is_narrow(stage.formula[load].type) ? static_cast<double>(count)
+                                                         : access_cost(stride(load, axis), count, false);
 }
 
 double StageFacts::compute_cost(Part part) const {
   double cost = 0;
   for (int i = 0; i < length(stage.formula); ++i) {
-    if (is_in(part, i) && stage.formula[i].kind == Kind::Compute) cost += cost_of(stage.formula[i].op);
+    const Expression& value = stage.formula[i];
+    // Widening comes with the load, and is shared as that is.
+    if (!is_in(part, i) || value.kind != Kind::Compute ||
+        (value.op == Op::Cast && stage.formula[value.operands[0]].kind == Kind::Load))
+      continue;
+    cost += cost_of(value.op);
   }
   return cost;
 }

@@ -8,6 +8,9 @@
 
 namespace onnx2cpp::kernel {
 
+/// Vectors hold such integers extended to Int32.
+inline bool is_narrow(Type type) { return bytes_of(type) < 4; }
+
 /// What planners and emitters ask about a stage. Costs are rough cycles on a core with two vector
 /// units and two load units; only their ratios matter.
 class StageFacts {
@@ -29,6 +32,10 @@ class StageFacts {
   Dim stride(int load, int axis) const { return stage.formula[load].location.address.stride(axis); }
   bool is_contiguous(int load, int axis) const;
   bool is_contraction() const;
+  bool multiplies_bytes() const {
+    return is_contraction() && stage.formula[stage.reduction()].multiplies_bytes;
+  }
+  bool is_word_of_bytes(int load) const { return stage.formula[load].type != buffer_of(load).type; }
 
   /// The most positions that one call covers.
   int64_t extent(int axis) const;

@@ -67,7 +67,8 @@ class KernelWriter {
     std::string name = "input";
     if (is_constant) name = in_terms ? "weights" : "constants";
     if (std::ranges::count(tiling_.panels, load) == 0) {
-      add_pointer(load, value.location, name, const_pointer(value.type), in_terms && !stage_.guards.empty());
+      add_pointer(load, value.location, name, const_pointer(facts_.buffer_of(load).type),
+                  in_terms && !stage_.guards.empty());
       return;
     }
     memory_[load] = {builder_.parameter(name, const_pointer(value.type)), 0};

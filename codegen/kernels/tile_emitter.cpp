@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "codegen/kernels/lanes.h"
+
 namespace onnx2cpp::kernel {
 namespace {
 
@@ -24,7 +26,7 @@ class Tile {
   void emit() {
     std::vector<Point> results = points(tiling_.lane_axis);
     if (reduction_ < 0) {
-      for (Point& point : results) finish(point);
+      for (Point& point : results) formula_.store_result(point);
       return;
     }
     const bool sums_lanes = tiling_.sum_axis >= 0;
@@ -42,17 +44,20 @@ class Tile {
         for (size_t chain = 1; chain < next->size(); ++chain)
           totals.back() = combine(totals.back(), (*next)[chain]);
       }
+      const Value total = sums_lanes ? combine_lanes(totals, point.lanes) : totals[0];
+      const bool stays_in_range = reduction().op == onnx2cpp::Op::Min || reduction().op == onnx2cpp::Op::Max;
       point.values[seeded >= 0 ? seeded : reduction_] =
-          sums_lanes ? combine_lanes(totals, point.lanes) : totals[0];
-      finish(point);
+          stays_in_range ? total : wrap_lanes(total, reduction().type);
+      formula_.store_result(point);
     }
   }
 
  private:
   const Expression& reduction() const { return stage_.formula[reduction_]; }
   Value combine(Value a, Value b) { return builder_.compute(to_kernel_op(reduction().op), {a, b}); }
-  Value identity(int lanes) { return builder_.literal(identity_of(reduction().op, reduction().type), lanes); }
-  void finish(Point& point) { formula_.store(formula_.emit(length(stage_.formula) - 1, point), point); }
+  Value identity(int lanes) {
+    return to_lanes(builder_.literal(identity_of(reduction().op, reduction().type)), lanes);
+  }
 
   /// Replaces each point by those along `axis`, which are vectors of `lanes`.
   std::vector<Point> spread(const std::vector<Point>& points, int axis, int lanes) const {
@@ -109,7 +114,7 @@ class Tile {
       Value first = identity(lanes);
       if (chain == 0 && seeded >= 0) {
         const std::vector<int>& operands = stage_.formula[seeded].operands;
-        first = builder_.splat(formula_.emit(operands[operands[0] == reduction_ ? 1 : 0], point), lanes);
+        first = to_lanes(formula_.emit(operands[operands[0] == reduction_ ? 1 : 0], point), lanes);
       }
       chains.push_back(builder_.variable(reduction().op == onnx2cpp::Op::Add ? "sum" : "total", first));
     }
@@ -126,7 +131,8 @@ class Tile {
       }
       vectors = halved;
     }
-    return result_lanes == 1 ? builder_.extract(vectors[0], 0) : vectors[0];
+    return result_lanes == 1 ? builder_.convert(Op::Cast, builder_.extract(vectors[0], 0), reduction().type)
+                             : vectors[0];
   }
 
   void walk_window(size_t level) {
@@ -225,11 +231,22 @@ class Tile {
     }
   }
 
+  /// An unsigned byte in a lane has three zeros beside it, so a dot product multiplies just that one.
+  bool multiplies_single_bytes() const {
+    const auto widens = [&](int k, Type from) {
+      const Expression& value = stage_.formula[reduction().operands[k]];
+      return value.kind == Expression::Kind::Compute && value.op == onnx2cpp::Op::Cast &&
+             stage_.formula[value.operands[0]].type == from;
+    };
+    return facts_.target.dot_product && facts_.target.unsigned_activations &&
+           reduction().type == Type::Int32 && widens(0, Type::UInt8) && widens(1, Type::Int8);
+  }
+
   void add(Term& term) {
     const Value total = term.accumulator;
     Values factors;
     for (const int operand : reduction().operands) {
-      Value factor = builder_.splat(formula_.emit(operand, term.point), total.lanes());
+      Value factor = to_lanes(formula_.emit(operand, term.point), total.lanes());
       const bool zeroed = stage_.formula[operand].kind == Expression::Kind::Load &&
                           reduction().op == onnx2cpp::Op::Add && tiling_.sum_axis >= 0 &&
                           facts_.is_contiguous(operand, tiling_.sum_axis);
@@ -240,6 +257,9 @@ class Tile {
     }
     if (factors.size() == 1) {
       builder_.assign(total, combine(total, factors[0]));
+    } else if (facts_.multiplies_bytes() || (total.lanes() > 1 && multiplies_single_bytes())) {
+      builder_.assign(total, builder_.compute(Op::Dot, {total, factors[0], factors[1]},
+                                              facts_.target.unsigned_activations ? 0 : 1));
     } else {
       builder_.assign(total, is_float(reduction().type) ? fma(factors[0], factors[1], total)
                                                         : total + factors[0] * factors[1]);

@@ -70,6 +70,13 @@ Value Builder::constant(Array values) {
   return emit(Constant{std::move(values)}, type, shape, {});
 }
 
+Value Builder::pin(Value x) {
+  constexpr int64_t kFewest = 5;
+  if (bytes_of(x.type()) > 1 || !is_known(*x.node) || element_count(viewed(*x.node).shape).value() < kFewest)
+    return x;
+  return emit(Constant{known_values(*x.node), true}, x.type(), x.shape(), {});
+}
+
 Value Builder::filled(Scalar value, const Shape& shape) {
   const Value scalar = constant(value);
   return shape.empty() ? scalar : emit(View{}, value.type, shape, {scalar});
@@ -128,7 +135,7 @@ Value Builder::reshape(Value x, const Shape& shape) {
   }
   if (size == 0) return filled({x.type(), 0}, shape);
   while (only_reshapes(*x.node)) x = x.operand(0);
-  if (x.node->is<Constant>() && is_static(shape)) {
+  if (x.node->is<Constant>() && is_known(*x.node) && is_static(shape)) {
     return constant(x.node->as<Constant>()->values.reshaped(static_extents(shape)));
   }
 
@@ -216,17 +223,17 @@ Value Builder::reduce(Op combine, Value x, Shape shape, Shape window, IndexMap m
 }
 
 Value Builder::contract(Value left, Value right, Shape shape, Shape window, IndexMap left_map,
-                        IndexMap right_map) {
-  require_same_type(left, right);
+                        IndexMap right_map, std::optional<Type> type) {
+  if (!type) require_same_type(left, right);
+  const Type result = type.value_or(left.type());
   if (left.type() == Type::Bool) fail("a product is not defined on bool");
   Shape space = shape;
   space.insert(space.end(), window.begin(), window.end());
   for (const Dim& extent : space) require_at_most(0, extent, "an extent must not be negative");
-  if (is_empty(space) || is_empty(left.shape()) || is_empty(right.shape()))
-    return filled({left.type(), 0}, shape);
+  if (is_empty(space) || is_empty(left.shape()) || is_empty(right.shape())) return filled({result, 0}, shape);
   Contract product{std::move(window), {std::move(left_map), std::move(right_map)}};
   for (IndexMap& each : product.maps) each = without_unit_axes(each, space);
-  return emit(std::move(product), left.type(), std::move(shape), {left, right});
+  return emit(std::move(product), result, std::move(shape), {left, right});
 }
 
 Value Builder::as_indices(Value indices, const Shape& shape, const Dim& extent) {
@@ -295,7 +302,7 @@ Dim Builder::require_equal(const Dim& a, const Dim& b, std::string_view what) {
 Value Builder::add(const Primitive& primitive, Type type, const Shape& shape, const Values& operands) {
   return std::visit(
       Overloaded{
-          [&](const Constant& p) { return constant(p.values); },
+          [&](const Constant& p) { return p.pinned ? emit(p, type, shape, {}) : constant(p.values); },
           [&](const Extents& p) { return extents(p.values, static_extents(shape), type); },
           [&](const Index&) { return index(shape[0]); },
           [&](const View& p) { return view(operands[0], shape, p.map); },
@@ -304,7 +311,7 @@ Value Builder::add(const Primitive& primitive, Type type, const Shape& shape, co
           [&](const Map& p) { return map(p.op, operands, type); },
           [&](const Reduce& p) { return reduce(p.combine, operands[0], shape, p.window, p.map); },
           [&](const Contract& p) {
-            return contract(operands[0], operands[1], shape, p.window, p.maps[0], p.maps[1]);
+            return contract(operands[0], operands[1], shape, p.window, p.maps[0], p.maps[1], type);
           },
           [&](const Gather& p) {
             return gather(operands[0], p.map, p.axes, {operands.begin() + 1, operands.end()});

@@ -50,6 +50,8 @@ class Builder {
   Value parameter(Type type, Shape shape);
   Value constant(Array values);
   Value constant(Scalar value) { return constant(Array(value)); }
+  /// Pins `x` if it is a constant of more than a few 8-bit integers. See Constant::pinned.
+  Value pin(Value x);
   /// A tensor of static `shape` that holds `values`.
   Value extents(std::vector<Dim> values, const std::vector<int64_t>& shape, Type type = Type::Int64);
   Value index(const Dim& extent);
@@ -60,7 +62,8 @@ class Builder {
   /// The operands must have one shape. Only Cast and Bitcast take a `type`.
   Value map(Op op, Values operands, std::optional<Type> type = {});
   Value reduce(Op combine, Value x, Shape shape, Shape window, IndexMap map);
-  Value contract(Value left, Value right, Shape shape, Shape window, IndexMap left_map, IndexMap right_map);
+  Value contract(Value left, Value right, Shape shape, Shape window, IndexMap left_map, IndexMap right_map,
+                 std::optional<Type> type = {});
   /// The indices are integers of one shape, which is the result's.
   Value gather(Value data, IndexMap map, std::vector<int> axes, const Values& indices);
 

@@ -281,7 +281,11 @@ Array copy_strided(const Array& source, const Affine& address, const std::vector
 Array evaluate(const Primitive& primitive, Type type, const std::vector<int64_t>& shape,
                const std::vector<Array>& operands) {
   const auto fold = [&](Op combine, const Shape& window, std::span<const IndexMap> maps) {
-    const WindowFold folder(shape, window, operands, maps);
+    Arrays converted = operands;
+    for (Array& operand : converted) {
+      if (operand.type() != type) operand = evaluate_map(Op::Cast, type, operand.shape(), {operand});
+    }
+    const WindowFold folder(shape, window, converted, maps);
     return with_type(type, [&]<typename T>(T) { return folder.run<T>(combine); });
   };
   return std::visit(

@@ -26,7 +26,7 @@ bool is_known(const Node& node) {
   if (const auto* view = node.as<View>()) {
     return std::ranges::all_of(view->map, &Affine::is_static) && is_known(*node.operands[0]);
   }
-  return node.is<Constant, Index>();
+  return node.is<Index>() || (node.is<Constant>() && !node.as<Constant>()->pinned);
 }
 
 std::optional<Scalar> uniform_value(const Node& node) {

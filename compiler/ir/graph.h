@@ -26,6 +26,9 @@ struct Parameter {
 
 struct Constant {
   Array values;
+  /// A pinned constant does not count as known, so what is computed from it stays in the graph. That
+  /// keeps quantized weights recognisable until the pass that needs them.
+  bool pinned = false;
   bool operator==(const Constant&) const = default;
 };
 
@@ -74,7 +77,8 @@ struct Reduce {
 };
 
 /// result[i] sums left[maps[0](i, w)] * right[maps[1](i, w)] over all w in `window`. Positions
-/// outside an operand are left out. Every matrix product and convolution is one.
+/// outside an operand are left out. Every matrix product and convolution is one. An operand may be
+/// of a narrower integer type than the result, and is then converted to it.
 struct Contract {
   Shape window;
   std::array<IndexMap, 2> maps;

@@ -114,7 +114,8 @@ std::string print(const Steps& steps, const std::string& indent) {
 void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
   const auto check_access = [&](const Location& location, Type type, bool guarded) {
     const Buffer& buffer = buffers.at(location.buffer);
-    ensure(buffer.type == type, "a stage uses a buffer as another type");
+    ensure(buffer.type == type || (bytes_of(buffer.type) == 1 && type == Type::Int32),
+           "a stage uses a buffer as another type");
     ensure(buffer.ring_rows == 0 || location.row, "a ring is used without a row");
     if (!guarded && is_static(stage.space) && location.address.is_static() && buffer.size.is_constant()) {
       ensure(location.address.stays_within(buffer.size, stage.space), "a stage leaves its buffer");
@@ -187,7 +188,7 @@ std::vector<Affine> Stage::affines() const {
 
 int64_t Stage::multiply_adds() const {
   const bool contracts = reduction() >= 0 && formula[reduction()].kind == Expression::Kind::Contract;
-  return contracts ? element_count(space).max() : 0;
+  return contracts ? element_count(space).max() * (formula[reduction()].multiplies_bytes ? 4 : 1) : 0;
 }
 
 void Stage::change_space(Shape new_space, int new_output_rank, const IndexMap& map) {

@@ -23,8 +23,10 @@ struct Buffer {
   int64_t ring_rows = 0;
   int64_t offset = 0;  ///< In the workspace or the state, in bytes.
 
+  int64_t slack_bytes = 0;  ///< After its end, which may be read.
+
   int64_t capacity_bytes() const {
-    return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type);
+    return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type) + slack_bytes;
   }
 };
 
@@ -56,6 +58,9 @@ struct Expression {
   Affine coordinate;
   Location location;
   std::vector<Dim> lookup_strides;
+
+  /// Of a Contract: each operand is a word of four 8-bit factors. The first is loaded from a buffer of those.
+  bool multiplies_bytes = false;
 
   bool is_reduction() const { return kind == Kind::Reduce || kind == Kind::Contract; }
   bool operator==(const Expression&) const = default;

@@ -64,6 +64,10 @@ bool is_valid(const Node& node) {
   const std::span operands = node.operands;
   const Shape space = iteration_space(node);
   const auto unary = [&] { return operands.size() == 1 && operands[0]->type == node.type; };
+  const auto widens = [&](const Node* operand) {
+    return operand->type == node.type ||
+           (is_integer(operand->type) && bytes_of(operand->type) < bytes_of(node.type));
+  };
   const auto is_flag = [](const Node* flag) { return flag->type == Type::Bool && flag->rank() == 0; };
   return std::visit(
       Overloaded{
@@ -85,7 +89,7 @@ bool is_valid(const Node& node) {
           [&](const Map& p) { return is_valid_map(node, p.op); },
           [&](const Reduce& p) { return unary() && maps_into(p.map, *operands[0], space); },
           [&](const Contract& p) {
-            return operands.size() == 2 && operands[0]->type == node.type && operands[1]->type == node.type &&
+            return operands.size() == 2 && std::ranges::all_of(operands, widens) &&
                    maps_into(p.maps[0], *operands[0], space) && maps_into(p.maps[1], *operands[1], space);
           },
           [&](const Gather& p) {

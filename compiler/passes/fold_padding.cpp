@@ -51,7 +51,7 @@ Graph fold_padding(const Graph& graph) {
                            identity_of(reduce->combine, node.type));
     } else if (auto* contract = std::get_if<Contract>(&primitive)) {
       for (const int k : {0, 1})
-        read_through_padding(operands[k], contract->maps[k], iteration_space(node), {node.type, 0});
+        read_through_padding(operands[k], contract->maps[k], iteration_space(node), {operands[k].type(), 0});
     } else {
       return std::nullopt;
     }

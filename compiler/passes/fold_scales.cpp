@@ -49,7 +49,7 @@ std::optional<Value> scale_terms(const Node& product, Values operands, Value fac
   Contract contract = *product.as<Contract>();
   const int side = is_known(*operands[1].node) ? 1 : 0;
   const Value weights = operands[side];
-  if (!is_known(*weights.node)) return std::nullopt;
+  if (!is_known(*weights.node) || weights.type() != product.type) return std::nullopt;
   if (const auto* view = factor.node->as<View>()) {
     position = compose(view->map, position);
     factor = factor.operand(0);
@@ -101,7 +101,7 @@ std::optional<Value> add_to_bias(const Candidate& candidate, Value x, Value shif
 std::optional<Value> fold(const Candidate& candidate) {
   const Node& node = candidate.node;
   const Values& operands = candidate.operands;
-  if (!is_float(node.type)) return std::nullopt;
+  if (!is_float(node.type) && !node.is_map(Op::Add)) return std::nullopt;
   if (const auto* contract = node.as<Contract>()) {
     const std::optional<Split> scaled = split(candidate, operands[0], Op::Mul);
     if (!scaled || !is_known(*operands[1].node)) return std::nullopt;

@@ -13,7 +13,9 @@ constexpr int kMostNodesPerStage = 200;
 
 class Fusion {
  public:
-  explicit Fusion(const Graph& graph) : users_(users_of(graph)), sites_(graph.nodes.size()) {}
+  explicit Fusion(const Graph& graph) : users_(users_of(graph)), sites_(graph.nodes.size()) {
+    for (const auto& node : graph.nodes) widening_steps_.push_back(count_widening_steps(*node));
+  }
 
   /// Users must have been decided first.
   bool fuse(const Node& node) {
@@ -21,7 +23,10 @@ class Fusion {
     site = {.root = node.id, .frame = node.id, .has_reduction = node.is<Reduce, Contract>()};
     const std::optional<Site> host =
         node.is<Map, Gather, Reduce, Contract>() ? find_host(node) : std::nullopt;
-    if (!host) return false;
+    if (!host || sites_[host->root].is_repeated) {
+      site.is_repeated = widening_steps_[node.id] > 0 && !feeds_product(node);
+      return site.is_repeated;
+    }
     Site& stage = sites_[host->root];
     if (stage.size >= kMostNodesPerStage) return false;
     // What follows a reduction in its stage runs once for each of its results.
@@ -38,7 +43,25 @@ class Fusion {
     int frame = 0;  ///< Nodes of one frame are computed at the same position.
     int size = 1;   ///< Of a root: the nodes in its stage.
     bool has_reduction = false;
+    bool is_repeated = false;  ///< Each stage that needs it computes it.
   };
+
+  /// How many operations make the node from a narrower tensor and constants, as dequantizing does. Zero if
+  /// too many.
+  int count_widening_steps(const Node& node) const {
+    constexpr int kMostSteps = 4;
+    if (node.is_map(Op::Cast) && bytes_of(node.operands[0]->type) <= 2 && bytes_of(node.type) == 4) return 1;
+    const bool continues = node.is_map(Op::Cast) || ((node.is_map(Op::Sub) || node.is_map(Op::Mul)) &&
+                                                     viewed(*node.operands[1]).is<Constant>());
+    const int before = continues ? widening_steps_[node.operands[0]->id] : 0;
+    return before > 0 && before < kMostSteps && bytes_of(node.type) == 4 ? before + 1 : 0;
+  }
+
+  bool feeds_product(const Node& node) const {
+    return std::ranges::any_of(users_[node.id], [&](const Node* user) {
+      return user != nullptr && (user->is<Contract>() || (user->is<View>() && feeds_product(*user)));
+    });
+  }
 
   static bool reads_pointwise(const Node* user, const Node& operand) {
     return user != nullptr && (user->is<Map>() || (user->is<Gather>() && user->operands[0] != &operand));
@@ -64,6 +87,7 @@ class Fusion {
 
   std::vector<std::vector<const Node*>> users_;
   std::vector<Site> sites_;
+  std::vector<int> widening_steps_;
 };
 
 }  // namespace

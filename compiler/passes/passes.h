@@ -10,6 +10,10 @@ namespace onnx2cpp::passes {
 /// Turns padding that only adds neutral elements into the out-of-range positions of a window.
 ir::Graph fold_padding(const ir::Graph& graph);
 
+/// Turns quantized layers, in whichever form the model has them, into products of 8-bit codes with one
+/// requantization each. `quantized_values.h` has its rules.
+ir::Graph quantize(const ir::Graph& graph, const Target& target);
+
 /// Moves reshapes and transposes after elementwise operations, where they cancel or cost nothing and
 /// no longer separate a convolution from its bias and activation.
 ir::Graph sink_views(const ir::Graph& graph);
@@ -29,6 +33,9 @@ void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows);
 
 /// Orders each stage's axes as memory does, stores constants in that order and joins contiguous axes.
 void simplify_stages(ir::Schedule& schedule);
+
+/// Makes 8-bit products take four terms at a time, as dot-product instructions do.
+void group_bytes(ir::Schedule& schedule, const Target& target);
 
 /// Gives each workspace and state buffer an offset. Buffers that are never live together share memory.
 void plan_memory(ir::Schedule& schedule);

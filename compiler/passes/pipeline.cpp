@@ -9,7 +9,7 @@ namespace {
 
 struct GraphPass {
   std::string_view name;
-  ir::Graph (*run)(const ir::Graph&);
+  ir::Graph (*run)(const ir::Graph&, const Target&);
 };
 
 struct SchedulePass {
@@ -17,11 +17,17 @@ struct SchedulePass {
   void (*run)(ir::Schedule&, const Target&, const Options&);
 };
 
+template <ir::Graph (*Pass)(const ir::Graph&)>
+ir::Graph for_any_target(const ir::Graph& graph, const Target& /*target*/) {
+  return Pass(graph);
+}
+
 constexpr auto kGraphPasses = std::to_array<GraphPass>({
-    {"fold-padding", fold_padding},
-    {"sink-views", sink_views},
-    {"fold-scales", fold_scales},
-    {"unflatten-products", unflatten_products},
+    {"fold-padding", for_any_target<fold_padding>},
+    {"quantize", quantize},
+    {"sink-views", for_any_target<sink_views>},
+    {"fold-scales", for_any_target<fold_scales>},
+    {"unflatten-products", for_any_target<unflatten_products>},
 });
 
 constexpr std::string_view kBuildStages = "build-stages";
@@ -31,6 +37,8 @@ constexpr auto kSchedulePasses = std::to_array<SchedulePass>({
                      const Options& options) { tile_rows(schedule, target, options.tile_rows); }},
     {"simplify-stages",
      [](ir::Schedule& schedule, const Target&, const Options&) { simplify_stages(schedule); }},
+    {"group-bytes",
+     [](ir::Schedule& schedule, const Target& target, const Options&) { group_bytes(schedule, target); }},
     {"plan-memory", [](ir::Schedule& schedule, const Target&, const Options&) { plan_memory(schedule); }},
 });
 
@@ -56,7 +64,7 @@ ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const 
   ir::Graph rewritten;
   const ir::Graph* latest = &graph;
   for (const GraphPass& pass : kGraphPasses) {
-    rewritten = pass.run(*latest);
+    rewritten = pass.run(*latest, target);
     latest = &rewritten;
     finish_pass(pass.name, rewritten, options);
   }

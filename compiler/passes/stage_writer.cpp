@@ -25,10 +25,11 @@ class StageWriter::Formula {
     if (const auto* view = node.as<View>()) return read(*node.operands[0], compose(view->map, position));
     if (const std::optional<Location> location = placement_.location(node))
       return load(node, location->through(position));
-    // All the users of a fused node need it at the same position.
-    if (const auto found = fused_.find(&node); found != fused_.end()) return found->second;
+    for (auto [known, end] = fused_.equal_range(&node); known != end; ++known) {
+      if (known->second.first == position) return known->second.second;
+    }
     const int value = compute(node, position);
-    if (placement_.is_fused(node)) fused_[&node] = value;
+    fused_.emplace(&node, std::pair(position, value));
     return value;
   }
 
@@ -181,7 +182,8 @@ class StageWriter::Formula {
       }
       const std::optional<Location> transposed =
           kind == Kind::Contract ? transpose_for_vectors(node, k) : std::nullopt;
-      operands.push_back(transposed ? load(operand, transposed->through(maps[k])) : read(operand, maps[k]));
+      const int value = transposed ? load(operand, transposed->through(maps[k])) : read(operand, maps[k]);
+      operands.push_back(operand.type == node.type ? value : apply(Op::Cast, node.type, {value}));
     }
     return add({.kind = kind, .type = node.type, .op = combine, .operands = operands});
   }
@@ -191,24 +193,43 @@ class StageWriter::Formula {
     constexpr int64_t kLeastReuse = 4;
     const Node& operand = *product.operands[k];
     const IndexMap& map = product.as<Contract>()->maps[k];
-    const int lanes_axis = innermost_axis(product.shape, placement_.order(product));
     const std::optional<Location> location = placement_.location(operand);
-    if (lanes_axis < 0 || !location || is_known(operand) || !uses_axis(map, lanes_axis) ||
-        location->address.through(map).stride(lanes_axis) == 1 ||
+    if (!location || is_known(operand) ||
         element_count(stage_.space).max() < kLeastReuse * element_count(operand.shape).max()) {
       return std::nullopt;
     }
+    // Lanes run along the result's innermost axis. An operand that they share is instead read a word of bytes
+    // at a time.
+    const Affine address = location->address.through(map);
+    int along = innermost_axis(product.shape, placement_.order(product));
+    if (along >= 0 && !address.uses(along) && bytes_of(operand.type) == 1) {
+      along = -1;
+      for (int i = product.rank(); i < stage_.rank(); ++i) {
+        if (address.stride(i) == 1 && stage_.space[i].max() >= kLeastReuse && stays_inside(operand, map, i))
+          return std::nullopt;
+        if (along < 0 && address.uses(i) && stays_inside(operand, map, i)) along = i;
+      }
+    }
+    if (along < 0 || !address.uses(along) || address.stride(along) == 1) return std::nullopt;
     AxisOrder order = placement_.order(operand);
-    std::ranges::stable_partition(order, [&](int i) { return !map[i].uses(lanes_axis); });
-    if (dense_address(operand.shape, order).through(map).stride(lanes_axis) != 1) return std::nullopt;
+    std::ranges::stable_partition(order, [&](int i) { return !map[i].uses(along); });
+    if (dense_address(operand.shape, order).through(map).stride(along) != 1) return std::nullopt;
     return writer_.duplicate(operand, order);
+  }
+
+  /// Whether no guard depends on `axis`.
+  bool stays_inside(const Node& operand, const IndexMap& map, int axis) const {
+    for (int i = 0; i < operand.rank(); ++i) {
+      if (map[i].uses(axis) && !map[i].stays_within(operand.shape[i], stage_.space)) return false;
+    }
+    return true;
   }
 
   StageWriter& writer_;
   Placement& placement_;
   const Node& result_;
   Stage stage_;
-  std::map<const Node*, int> fused_;
+  std::multimap<const Node*, std::pair<IndexMap, int>> fused_;
   std::vector<std::string> operand_shapes_;
 };
 

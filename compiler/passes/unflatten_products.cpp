@@ -49,7 +49,7 @@ std::optional<Value> unflatten(const Candidate& candidate) {
     }
   }
   return candidate.builder.contract(source, candidate.operands[1], node.shape, window, source_map,
-                                    compose(contract->maps[1], old_position));
+                                    compose(contract->maps[1], old_position), node.type);
 }
 
 }  // namespace

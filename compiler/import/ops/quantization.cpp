@@ -79,6 +79,7 @@ ElementType zero_point_type(const Call& call, int position, ElementType fallback
 
 Value centered(Value x, Value zero_point) {
   const Type wide = is_float(x.type()) ? x.type() : Type::Int32;
+  x = x.builder->pin(x);
   return zero_point ? cast(x, wide) - cast(zero_point, wide) : cast(x, wide);
 }
 

@@ -1,0 +1,142 @@
+// Quantizing a float: one multiply-add, one clamp and one rounding, as close to its producer as can be.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/passes/quantized_values.h"
+
+namespace onnx2cpp::passes {
+namespace {
+
+using namespace ir;
+
+/// Adding this to a small float rounds it, ties to even, and leaves the integer in the low bits of the sum.
+constexpr double kRounder = 1.5 * (1 << 23);
+
+std::optional<double> number_in(Value x) {
+  const std::optional<Scalar> value = uniform_value(*x.node);
+  return value ? std::optional(value->as_double()) : std::nullopt;
+}
+
+/// Takes `x op number` apart.
+std::optional<double> peel(Value& x, Op op) {
+  const std::optional<double> number = x.node->is_map(op) ? number_in(x.operand(1)) : std::nullopt;
+  if (number) x = x.operand(0);
+  return number;
+}
+
+bool is_constant(Value x) { return viewed(*x.node).is<Constant>(); }
+
+/// Makes codes = clamp(round(x / scale), low, high) + zero_point.
+struct Quantizer {
+  const Candidate& candidate;
+  Type type;
+  double low, high;  // In steps from the zero point.
+  double zero_point;
+  double scale = 1;
+
+  /// Moves the quantization before whatever only rearranges or joins floats, so that those are never stored.
+  Value operator()(Value x) const {
+    if (const std::optional<Value> codes = existing_codes(x)) return *codes;
+    const Node& node = *x.node;
+    if (candidate.is_shared(x)) return from_steps(in_steps(x));
+    for (const Op op : {Op::Max, Op::Min}) {
+      Value inner = x;
+      const std::optional<double> bound = peel(inner, op);
+      if (!bound || std::isnan(*bound)) continue;
+      Quantizer narrower = *this;
+      (op == Op::Max ? narrower.low : narrower.high) =
+          std::clamp<double>(static_cast<float>(*bound / scale), low, high);
+      return narrower(inner);
+    }
+    if (!node.is<Concat>() && !only_reshapes(node) && !inverse_permutation(node))
+      return from_steps(in_steps(x));
+    Values parts;
+    for (int k = 0; k < length(node.operands); ++k) parts.push_back((*this)(x.operand(k)));
+    return x.builder->add(node.primitive, type, node.shape, parts);
+  }
+
+  /// Where x only moves or picks among values that were dequantized with these very parameters.
+  std::optional<Value> existing_codes(Value x) const {
+    const Node& node = *x.node;
+    if (bytes_of(type) > 1 || high - low < 255) return std::nullopt;
+    if (std::optional<Quantized> source = as_quantized(x)) {
+      source = with_code_type(*source, type);
+      const bool same = (source->scale ? number_in(source->scale) : 1) == scale &&
+                        number_in(source->zero_point) == zero_point;
+      return same ? std::optional(source->codes) : std::nullopt;
+    }
+    if (!node.is<View, Merge, Gather>() && !(node.is<Reduce>() && node.as<Reduce>()->combine == Op::Max))
+      return std::nullopt;
+    const std::optional<Value> codes = existing_codes(x.operand(0));
+    if (!codes) return std::nullopt;
+    Values operands{*codes};
+    for (int k = 1; k < length(node.operands); ++k) operands.push_back(x.operand(k));
+    return x.builder->add(node.primitive, type, node.shape, operands);
+  }
+
+  /// x / scale, where constants in x can absorb the division.
+  std::optional<Value> absorbed(Value x) const {
+    if (is_constant(x)) return x / scale;
+    if (x.node->is_map(Op::Mul) && is_constant(x.operand(1)) &&
+        (!candidate.is_shared(x) || as_quantized(x))) {
+      return x.operand(0) * (x.operand(1) / scale);
+    }
+    if (!x.node->is_map(Op::Add) || candidate.is_shared(x)) return std::nullopt;
+    const std::optional<Value> left = absorbed(x.operand(0));
+    const std::optional<Value> right = left ? absorbed(x.operand(1)) : std::nullopt;
+    return right ? std::optional(*left + *right) : std::nullopt;
+  }
+
+  Value in_steps(Value x) const {
+    const std::optional<Value> steps = scale == 1 ? x : absorbed(x);
+    return steps ? *steps : x / scale;
+  }
+
+  Value from_steps(Value steps) const {
+    // An even zero point leaves ties as they are, so it can be added while rounding.
+    const double odd_part = std::fmod(zero_point, 2);
+    return cast(bitcast(clip(steps, low, high) + (kRounder + zero_point - odd_part), Type::Int32) + odd_part,
+                type);
+  }
+};
+
+}  // namespace
+
+std::optional<Value> requantize(const Candidate& candidate, const Target& target) {
+  const Node& node = candidate.node;
+  if (!node.is_map(Op::Cast) || !is_integer(node.type) || bytes_of(node.type) > 2 ||
+      candidate.operands[0].type() != Type::Float32) {
+    return std::nullopt;
+  }
+  const Type type = bytes_of(node.type) == 1 ? activation_type(target) : node.type;
+  const auto with_sign = [&](Value codes) { return codes.type() == node.type ? codes : flip_sign(codes); };
+  Value x = candidate.operands[0];
+  const std::optional<double> high = peel(x, Op::Min);
+  const std::optional<double> low = peel(x, Op::Max);
+  const double zero_point = peel(x, Op::Add).value_or(0);
+  const auto is_code = [&](std::optional<double> value) {
+    return value && Scalar::from_double(node.type, *value).as_double() == *value;
+  };
+  if (!is_code(low) || !is_code(high) || !is_code(zero_point) || *low > *high) return std::nullopt;
+  if (!x.node->is_map(Op::Round)) {
+    // The zero point is not one number. Within the clamp, casting needs none of its care for the range.
+    const bool is_whole = x.node->is_map(Op::Add) && x.operand(0).node->is_map(Op::Round) &&
+                          viewed(*x.operand(1).node).is_map(Op::Cast) &&
+                          is_integer(viewed(*x.operand(1).node).operands[0]->type);
+    return is_whole && zero_point == 0
+               ? std::optional(Quantizer{candidate, node.type, *low, *high, 0}.from_steps(x))
+               : std::nullopt;
+  }
+
+  const double shift = type == node.type ? 0 : (type == Type::UInt8 ? 128 : -128);
+  Quantizer quantizer{candidate, type, *low - zero_point, *high - zero_point, zero_point + shift};
+  Value steps = x.operand(0);
+  Value real = steps;
+  if (const std::optional<double> scale = peel(real, Op::Div); scale && *scale > 0 && std::isfinite(*scale)) {
+    quantizer.scale = *scale;
+    steps = real;
+  }
+  return with_sign(quantizer(steps));
+}
+
+}  // namespace onnx2cpp::passes
