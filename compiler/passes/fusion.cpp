@@ -31,6 +31,10 @@ class Fusion {
     if (stage.size >= kMostNodesPerStage) return false;
     // What follows a reduction in its stage runs once for each of its results.
     if (site.has_reduction && (stage.has_reduction || host->frame != host->root)) return false;
+    // Codes are a quarter the size of what they are made from, so they are the better thing to store.
+    const bool narrows = node.is_map(Op::Cast) && is_integer(node.type) &&
+                         bytes_of(node.type) < bytes_of(node.operands[0]->type) && bytes_of(node.type) <= 2;
+    if (narrows && host->frame != host->root) return false;
     stage.has_reduction |= site.has_reduction;
     ++stage.size;
     site = *host;

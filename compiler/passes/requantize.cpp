@@ -48,8 +48,9 @@ struct Quantizer {
           std::clamp<double>(static_cast<float>(*bound / scale), low, high);
       return narrower(inner);
     }
-    if (!node.is<Concat>() && !only_reshapes(node) && !inverse_permutation(node))
-      return from_steps(in_steps(x));
+    const bool keeps_size =
+        node.is<View, Merge>() && element_count(node.shape) == element_count(x.operand(0).shape());
+    if (!node.is<Concat>() && !keeps_size) return from_steps(in_steps(x));
     Values parts;
     for (int k = 0; k < length(node.operands); ++k) parts.push_back((*this)(x.operand(k)));
     return x.builder->add(node.primitive, type, node.shape, parts);

@@ -42,6 +42,15 @@ class Sample : public Net {
     return transpose(input(shape), order);
   }
 
+  /// Scales are powers of two, so that the evaluator's float arithmetic is exact and codes must be equal.
+  Value quantized(Value x, double scale) {
+    const Type type = chance(2) ? Type::Int8 : Type::UInt8;
+    const int64_t least = type == Type::Int8 ? -128 : 0;
+    const int64_t zero = least + pick({0, 0, 3, 128});
+    const Value codes = cast(clip(apply(Op::Round, {x / scale}) + zero, least, least + 255), type);
+    return cast(cast(codes, Type::Int32) - zero, Type::Float32) * scale;
+  }
+
   Value activate(Value x) {
     switch (pick({0, 1, 2, 3})) {
       case 0: return x;
@@ -87,6 +96,26 @@ TEST_CASE("convolutions and pools") {
       x = net.activate(x * 0.25);
     }
     return Values{net.chance(2) ? x : transpose(x, {0, 2, 3, 1})};
+  });
+}
+
+TEST_CASE("quantized layers") {
+  check_samples(100, [](Sample& net) {
+    net.quantizes_weights = true;
+    Value x = net.quantized(
+        net.shuffled_input({1, net.awkward(), net.extent(net.pick({7, 12})), net.extent(net.awkward() + 4)}),
+        1.0 / 64);
+    for (int layer = 0; layer < 3; ++layer) {
+      switch (net.pick({0, 0, 1, 1, 2, 3, 4})) {
+        case 0: x = net.convolve(x, net.awkward(), net.window()); break;
+        case 1: x = net.depthwise(x, net.window()); break;
+        case 2: x = net.pool(net.chance(2) ? Op::Max : Op::Add, x, net.window()); break;
+        case 3: x = x + net.quantized(net.convolve(x, x.dim(1).value(), {}), 1.0 / 8); break;
+        default: x = concat({net.quantized(net.convolve(x, net.awkward(), {}), 1.0 / 16), x}, 1); break;
+      }
+      x = net.quantized(net.chance(2) ? x : maximum(x, 0), 1.0 / 16);
+    }
+    return Values{x};
   });
 }
 

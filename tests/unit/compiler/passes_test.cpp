@@ -112,6 +112,24 @@ TEST_CASE("a ring holds just the rows under a window") {
   }
 }
 
+TEST_CASE("quantized layers keep 8-bit weights and store only codes") {
+  Net net;
+  net.quantizes_weights = true;
+  const auto real = [](Value codes) { return cast(cast(codes, Type::Int32) - 3, Type::Float32) * 0.1; };
+  const auto codes = [](Value x) {
+    return cast(clip(apply(Op::Round, {x / 0.1}) + 3, -128, 127), Type::Int8);
+  };
+  const Value x = real(codes(net.convolve(real(net.input({1, 8, 6, 6}, Type::Int8)), 16, kSame3)));
+  const Value y = real(codes(x + real(codes(net.convolve(x, 16, kSame3)))));
+  const Schedule schedule = schedule_of(net, {codes(net.pool(Op::Add, y, kSame3) + x)});
+  int products = 0;
+  for (const Stage& stage : stages_of(schedule)) {
+    CHECK(bytes_of(stage.formula.back().type) == 1);
+    products += stage.reduction() >= 0 && stage.formula[stage.reduction()].multiplies_bytes ? 1 : 0;
+  }
+  CHECK(products == 2);
+}
+
 TEST_CASE("a cache grows in place") {
   Net net;
   const Value fresh = net.input({4, 1, 8});

@@ -86,6 +86,13 @@ Array Net::values(Type type, const std::vector<int64_t>& shape) {
   return array;
 }
 
+Value Net::weights(const std::vector<int64_t>& shape) {
+  if (!quantizes_weights) return builder.constant(values(Type::Float32, shape));
+  const Value codes = builder.pin(builder.constant(values(chance(4) ? Type::UInt8 : Type::Int8, shape)));
+  const int64_t zero = (codes.type() == Type::UInt8 ? 128 : 0) + pick({0, 0, 0, 5});
+  return cast(cast(codes, Type::Int32) - zero, Type::Float32) * (1.0 / 256);
+}
+
 Value Net::convolve(Value x, int64_t channels, const Window& window) {
   const int64_t depth = x.dim(1).value();
   return builder.contract(x, weights({channels, depth, window.size, window.size}),

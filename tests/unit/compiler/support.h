@@ -26,9 +26,8 @@ class Net {
   /// Floats in [-1, 1], or integers over the whole of a narrow type.
   ir::Array values(Type type, const std::vector<int64_t>& shape);
   ir::Value input(const Shape& shape, Type type = Type::Float32) { return builder.parameter(type, shape); }
-  ir::Value weights(const std::vector<int64_t>& shape) {
-    return builder.constant(values(Type::Float32, shape));
-  }
+  ir::Value weights(const std::vector<int64_t>& shape);
+  bool quantizes_weights = false;  ///< Whether weights are dequantized 8-bit codes.
 
   /// On [n, c, h, w], with the same window along both spatial axes.
   ir::Value convolve(ir::Value x, int64_t channels, const Window& window);
