@@ -85,10 +85,6 @@ std::vector<int64_t> Call::ints_from(int position, std::string_view name) const 
   return has_input(position) ? constant(position).to_ints() : integers(name);
 }
 
-std::vector<Dim> Call::dims_from(int position, std::string_view name) const {
-  return has_input(position) ? dims(position) : to_shape(integers(name));
-}
-
 const Attribute& Call::attribute(std::string_view name) const {
   const auto found = attributes.find(name);
   if (found == attributes.end()) fail("it lacks the attribute {}", name);

@@ -59,7 +59,6 @@ struct Call {
   Dim dim(int position) const;
   /// An input that earlier opsets had as an attribute. Empty if the node has neither.
   std::vector<int64_t> ints_from(int position, std::string_view name) const;
-  std::vector<Dim> dims_from(int position, std::string_view name) const;
 
   int output_count() const { return length(node->outputs); }
   bool has_output(int position) const {

@@ -41,22 +41,22 @@ Value limit_trips(const Call& call, int first_stacked, LoopStart& start) {
   constexpr int64_t kEndless = std::numeric_limits<int32_t>::max();
   const Value count = call.has_input(0) ? elements_of(call.scalar(0))[0] : Value();
   const std::optional<Dim> known = count ? known_dim(count) : std::nullopt;
-  std::optional<int64_t> most = count ? upper_bound(count) : std::nullopt;
+  int64_t most = count ? upper_bound(count).value_or(kEndless) : kEndless;
   std::optional<int> stacked;
   for (int output = call.output_count() - 1; output >= first_stacked; --output) {
     if (call.has_output(output)) stacked = output;
     const std::optional<int64_t> bound = given_bound(call, output, 0, -1);
-    if (!bound || (most && *most <= *bound)) continue;
-    most = bound;
+    if (!bound || most <= *bound) continue;
+    most = *bound;
     start.must_stop = true;
   }
-  if (!most && stacked) fail_as_unbounded(call, *stacked, {0});
-  start.must_stop = start.must_stop || !most;
+  if (most == kEndless && stacked) fail_as_unbounded(call, *stacked, {0});
+  start.must_stop = start.must_stop || most == kEndless;
   if (known && !start.must_stop) {
     start.most_trips = max(*known, 0);
     return {};
   }
-  start.most_trips = most.value_or(kEndless);
+  start.most_trips = most;
   return count;
 }
 
