@@ -19,6 +19,8 @@ namespace {
 
 void check_options(const Options& options) {
   if (options.tile_rows < 0) fail<UsageError>("--tile-rows must not be negative");
+  if (options.threads < 1 || options.threads > kMaxThreads)
+    fail<UsageError>("--threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
   const std::vector<std::string> stages = stage_names();
   for (const std::string& stage : options.dump_after) {
     if (std::ranges::count(stages, stage) == 0) {
@@ -67,6 +69,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   report.profile = options.profile;
   for (const auto& [output, input] : options.model.states)
     std::ranges::find(report.states, input, &StateInfo::name)->output = output;
+  describe_quantization(file, report);
   std::vector<std::byte> weights_file;
   if (weights_in_file) {
     report.weights_file = name + ".weights";

@@ -1,9 +1,12 @@
 #include "driver/describe.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
+#include "compiler/import/quantized_tensors.h"
 #include "driver/names.h"
+#include "driver/tensors.h"
 
 namespace onnx2cpp::driver {
 namespace {
@@ -81,6 +84,25 @@ Report describe(const ir::Model& model, const ir::Schedule& schedule, const kern
   report.notes = model.notes;
   report.warnings = model.warnings;
   return report;
+}
+
+void describe_quantization(const std::filesystem::path& file, Report& report) {
+  const auto may_be_quantized = [](const TensorInfo& tensor) {
+    return bits_of(tensor.type) <= (is_float(tensor.type) ? 8 : 16) && tensor.type != ElementType::Bool &&
+           tensor.type != ElementType::String;
+  };
+  if (std::ranges::none_of(report.inputs, may_be_quantized) &&
+      std::ranges::none_of(report.outputs, may_be_quantized))
+    return;
+  std::vector<std::string> computed;
+  for (const TensorInfo& output : report.outputs) computed.push_back(output.name);
+  for (const StateInfo& state : report.states) computed.push_back(state.output);
+  const importer::GraphDef graph = importer::read_document(file).graph;
+  const importer::QuantizedTensors tensors(graph, computed);
+  for (TensorInfo& input : report.inputs | std::views::filter(may_be_quantized))
+    input.quantization = tensors.as_read(input.name);
+  for (TensorInfo& output : report.outputs | std::views::filter(may_be_quantized))
+    output.quantization = tensors.as_written(output.name);
 }
 
 }  // namespace onnx2cpp::driver

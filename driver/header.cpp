@@ -182,6 +182,12 @@ onnx2cpp_status {name}_invoke(
         text += fmt::format("#define {}_SHAPE {{{}}}\n", macro, fmt::join(tensor.max_shape, ", "));
       text += fmt::format("#define {0}_ELEMENTS {1}\n#define {0}_BYTES {2}\n", macro, tensor.max_elements(),
                           tensor.max_bytes());
+      if (const auto& quantization = tensor.quantization) {
+        text += fmt::format(
+            "// An element q stands for (q - ZERO_POINT) * SCALE.\n#define {0}_SCALE {1:#}f\n"
+            "#define {0}_ZERO_POINT ({2})\n",
+            macro, quantization->scale, quantization->zero_point);
+      }
       if (const std::vector<std::string> labels = c_literals(tensor.labels); !labels.empty()) {
         text += fmt::format("// What each column stands for.\n#define {}_LABELS {{{}}}\n", macro,
                             fmt::join(labels, ", "));

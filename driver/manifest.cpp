@@ -30,6 +30,10 @@ Json tensors_json(const std::vector<TensorInfo>& tensors, const std::vector<DimI
                     {"type", name_of(tensor.type)},
                     {"shape", shape},
                     {"bytes", tensor.max_bytes()}});
+    if (tensor.quantization) {
+      list.back()["scale"] = tensor.quantization->scale;
+      list.back()["zero_point"] = tensor.quantization->zero_point;
+    }
     const Json labels = std::visit([](const auto& each) { return Json(each); }, tensor.labels);
     if (!labels.empty()) list.back()["labels"] = labels;
   }

@@ -1,11 +1,11 @@
 #include "compiler/import/states.h"
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/import/input_shapes.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/node_order.h"
+#include "compiler/import/quantized_tensors.h"
 #include "compiler/ir/ops.h"
 
 namespace onnx2cpp::importer {
@@ -23,48 +23,21 @@ void check_option(const GraphDef& graph, const std::string& output, const std::s
   find_input(graph, input, "--state");
 }
 
-/// The position of the zero point that goes with a node's input, if that input is quantized.
-std::optional<int> zero_point_position(const NodeDef& node, int input) {
-  const std::string& op = node.op_type;
-  if (op == "MatMulInteger" || op == "ConvInteger")
-    return input < 2 ? std::optional(input + 2) : std::nullopt;
-  // In all of these a scale and a zero point follow the tensor.
-  if (op == "DequantizeLinear" || op == "QGemm" || op.starts_with("QLinear")) return input + 2;
-  return std::nullopt;
-}
-
-StoredTensor stored_constant(const GraphDef& graph, const std::string& name) {
-  if (graph.initializers.contains(name)) return graph.initializers.at(name);
-  for (const NodeDef& node : graph.nodes) {
-    if (node.op_type == "Constant" && node.outputs == std::vector{name} && node.attributes.contains("value"))
-      return node.attributes.at("value").tensor;
-  }
-  return nullptr;
-}
-
 /// The zero point of the first quantized operator that reads the input's elements, or else 0.
 int64_t zero_point_of(const GraphDef& graph, const ir::Port& input, const std::vector<std::string>& outputs) {
-  static const std::set<std::string> kMovers = {"Concat", "Flatten", "Gather",    "Identity",  "Reshape",
-                                                "Slice",  "Split",   "Transpose", "Unsqueeze", "Squeeze"};
   using enum ElementType;
   if (input.type != Int8 && input.type != UInt8 && input.type != Int16 && input.type != UInt16) return 0;
-  std::set<std::string> holders = {input.name};
-  for (const NodeDef* node : needed_nodes(graph, outputs)) {
-    for (int i = 0; i < length(node->inputs); ++i) {
-      if (!holders.contains(node->inputs[i])) continue;
-      if (kMovers.contains(node->op_type)) holders.insert(node->outputs.begin(), node->outputs.end());
-      const std::optional<int> position = zero_point_position(*node, i);
-      if (!position || *position >= length(node->inputs) || node->inputs[*position].empty()) continue;
-      const StoredTensor stored = stored_constant(graph, node->inputs[*position]);
-      const std::vector<int64_t> values = stored ? ir::to_array(stored()).to_ints() : std::vector<int64_t>();
-      if (values.empty() || std::ranges::min(values) != std::ranges::max(values)) {
-        fail(
-            "the state {} has no single constant zero point to start from, in {}. Feed it back yourself, "
-            "without --state",
-            quote(input.name), describe(*node));
-      }
-      return values[0];
+  const QuantizedTensors tensors(graph, outputs);
+  for (const QuantizationInputs& reader : tensors.readers_of(input.name)) {
+    if (reader.zero_point.empty()) continue;
+    const std::optional<double> zero_point = tensors.uniform_value(reader.zero_point);
+    if (!zero_point) {
+      fail(
+          "the state {} has no single constant zero point to start from, in {}. Feed it back yourself, "
+          "without --state",
+          quote(input.name), describe(*reader.node));
     }
+    return static_cast<int64_t>(*zero_point);
   }
   return 0;
 }

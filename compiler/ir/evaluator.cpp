@@ -317,7 +317,8 @@ Array known_values(const Node& node) {
   return evaluate(node.primitive, node.type, static_extents(node.shape), operands);
 }
 
-Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments, Symbols symbols) {
+Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments, Symbols symbols,
+                    const Intercept& intercept) {
   std::vector<Arrays> values(graph.nodes.size());
   std::vector<int> uses_left;
   for (const auto& users : users_of(graph)) uses_left.push_back(length(users));
@@ -354,6 +355,7 @@ Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments, Sym
         },
         node->primitive);
     if (step.status != Status::Ok) return step;
+    if (intercept && !step.results.empty()) intercept(*node, step.results[0]);
     values[node->id] = std::move(step.results);
   }
   Evaluation evaluation{Status::Ok, {}, std::move(symbols)};

@@ -16,9 +16,12 @@ struct Evaluation {
   std::map<std::string, Dim> symbols;  ///< Those given, and those that the graph bound.
 };
 
+/// Sees the value of each node outside regions, and may replace it before other nodes read it.
+using Intercept = std::function<void(const Node& node, Array& value)>;
+
 /// Runs a graph. `symbols` gives a constant for each symbol that its parameters' shapes use.
 Evaluation evaluate(const Graph& graph, const std::vector<Array>& arguments,
-                    std::map<std::string, Dim> symbols = {});
+                    std::map<std::string, Dim> symbols = {}, const Intercept& intercept = {});
 
 /// Computes one primitive that has a value, no region and no symbol.
 Array evaluate(const Primitive& primitive, Type type, const std::vector<int64_t>& shape,

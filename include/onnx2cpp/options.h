@@ -12,6 +12,11 @@ namespace onnx2cpp {
 /// Where the weights are: inside the program, or in NAME.weights, which the caller maps.
 enum class Weights : uint8_t { Embed, File };
 
+/// How float weights are stored. Narrowing them is lossy.
+enum class WeightType : uint8_t { Unchanged, Float16, Int8 };
+
+constexpr int kMaxThreads = 256;
+
 /// How to compile a model, whatever form the result takes.
 struct Options {
   ModelOptions model;
@@ -19,6 +24,9 @@ struct Options {
   std::string name;
   std::string target = "native";
   Weights weights = Weights::Embed;
+  WeightType weight_type = WeightType::Unchanged;
+  /// `--threads`: how many threads to split work for, from 1 to `kMaxThreads`.
+  int threads = 1;
   /// `--profile`: whether the code calls the context's profiling hook around its layers.
   bool profile = false;
   /// `--tile-rows`: if not zero, chains of layers run this many rows at a time.

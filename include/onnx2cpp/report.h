@@ -10,6 +10,7 @@
 
 #include "onnx2cpp/container.h"
 #include "onnx2cpp/custom_function.h"
+#include "onnx2cpp/linear_quantization.h"
 #include "onnx2cpp/model_options.h"
 #include "onnx2cpp/tensor.h"
 
@@ -31,6 +32,7 @@ struct TensorInfo {
   /// For each axis, its position in the report's `dims` unless its extent is fixed.
   std::vector<std::optional<size_t>> dims;
   Labels labels;
+  std::optional<LinearQuantization> quantization;  ///< If one holds for the whole tensor.
 
   int64_t max_elements() const;
   int64_t max_bytes() const;

@@ -98,6 +98,18 @@ void add_compile_options(CLI::App& app, Request& request) {
       ->check(CLI::IsMember({"embed", "file"}))
       ->option_text("embed|file")
       ->group(kCodeGroup);
+  app.add_option_function<std::string>(
+         "--weight-type",
+         [&options](const std::string& type) {
+           options.weight_type = type == "int8" ? WeightType::Int8 : WeightType::Float16;
+         },
+         "Store float weights narrower, which loses precision")
+      ->check(CLI::IsMember({"float16", "int8"}))
+      ->option_text("float16|int8")
+      ->group(kCodeGroup);
+  app.add_option("--threads", options.threads, "Split work for N threads. Default: 1")
+      ->type_name("N")
+      ->group(kCodeGroup);
   app.add_option("--tile-rows", options.tile_rows,
                  "Run chains of layers N rows at a time. Default: the compiler chooses")
       ->type_name("N")
