@@ -24,6 +24,7 @@ add_subdirectory(compiler/ir)
 add_subdirectory(compiler/target)
 add_subdirectory(compiler/import)
 add_subdirectory(compiler/passes)
+add_subdirectory(compiler/quantizer)
 
 add_subdirectory(codegen/ir)
 add_subdirectory(codegen/kernels)

@@ -24,4 +24,16 @@ void write_file(const std::filesystem::path& file, std::string_view contents) {
   if (!stream) fail<UsageError>("cannot write {}: {}", file.string(), std::strerror(errno));
 }
 
+Staging::Staging(const std::filesystem::path& parent) {
+  for (int number = 0;; ++number) {
+    path_ = parent / fmt::format(".onnx2cpp-{}", number);
+    if (std::filesystem::create_directory(path_)) break;
+  }
+}
+
+Staging::~Staging() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
 }  // namespace onnx2cpp::driver

@@ -12,28 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A hidden folder in which files wait until all of them are complete.
-class Staging {
- public:
-  explicit Staging(const fs::path& parent) {
-    for (int number = 0;; ++number) {
-      path_ = parent / fmt::format(".onnx2cpp-{}", number);
-      if (fs::create_directory(path_)) break;
-    }
-  }
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  Staging(const Staging&) = delete;
-  Staging& operator=(const Staging&) = delete;
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
 /// Only plain files are generated, so a link or a folder is always someone else's.
 bool is_plain_file(const fs::path& file) { return fs::is_regular_file(fs::symlink_status(file)); }
 
@@ -71,7 +49,7 @@ void replace_files(const GeneratedCode& code, const fs::path& folder) {
     }
   }
 
-  const Staging staging(folder);
+  const driver::Staging staging(folder);
   for (const auto& [name, contents] : code.files) driver::write_file(staging.path() / name, contents);
 
   // The manifest goes last, so that the next run can finish one that was cut short.

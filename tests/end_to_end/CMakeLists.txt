@@ -22,6 +22,9 @@ foreach(name IN ITEMS errors output_folder generated_code commands verify traps 
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()
 
+onnx2cpp_end_to_end_test(quantize 1 test_quantize.py)
+onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
+
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
 set_tests_properties(end_to_end.onnx_backend PROPERTIES PROCESSORS 2)
 

@@ -207,6 +207,29 @@ void add_bench(CLI::App& app, Request& request) {
   add_compile_options(bench, request);
 }
 
+void add_quantize(CLI::App& app, Request& request) {
+  CLI::App& quantize =
+      add_command(app, request, Command::Quantize, "quantize",
+                  "Make an int8 ONNX model of a float32 one, and show its error",
+                  "  onnx2cpp quantize net.onnx --calibration samples -o net_int8.onnx\n"
+                  "  onnx2cpp quantize net.onnx --calibration samples -o out.onnx --keep-float conv1");
+  QuantizeOptions& options = request.quantize;
+  quantize.add_option("MODEL", request.model, "The ONNX file")->type_name("");
+  quantize
+      .add_option_function<std::string>(
+          "--calibration", [&options](const std::string& folder) { options.calibration = folder; },
+          "Typical inputs: a .npy or .pb file for each sample, or a subfolder with a file for each input")
+      ->type_name("DIR")
+      ->required();
+  quantize.add_option("-o", request.quantized_model, "The ONNX file to write")->type_name("FILE")->required();
+  add_repeated(quantize, "--keep-float", "NODE", "Leave this layer in float. Repeat it for more",
+               [&options](const std::string& name) { options.keep_float.insert(name); });
+  add_assignments(
+      quantize, "--dim", "NAME=EXTENT",
+      "Bound a dimension in which the samples differ (seq=1..256), to compile once for all of them",
+      options.dims, parse_extent);
+}
+
 void add_lists(CLI::App& app, Request& request) {
   add_command(app, request, Command::Ops, "ops", "List the supported operators", "  onnx2cpp ops | grep Conv")
       .add_flag("--markdown", request.markdown, "Print a Markdown page");
@@ -236,6 +259,7 @@ std::optional<Request> parse_command_line(int argc, const char* const* argv) {
   add_run(app, request);
   add_verify(app, request);
   add_bench(app, request);
+  add_quantize(app, request);
   add_lists(app, request);
 
   try {

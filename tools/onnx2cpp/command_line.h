@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "onnx2cpp/options.h"
+#include "onnx2cpp/quantize.h"
 
 namespace onnx2cpp::cli {
 
-enum class Command : uint8_t { Generate, Inspect, Run, Verify, Bench, Ops, Targets };
+enum class Command : uint8_t { Generate, Inspect, Run, Verify, Bench, Quantize, Ops, Targets };
 
 struct Request {
   Command command = Command::Generate;
@@ -21,6 +22,8 @@ struct Request {
   std::map<std::string, std::filesystem::path> input_files;
   std::map<std::string, Tensor> inputs;  ///< What those files hold.
   std::string test_data;
+  QuantizeOptions quantize;
+  std::string quantized_model;
   std::optional<double> rtol, atol;
   double seconds = 1;
   bool per_layer = false;

@@ -210,6 +210,31 @@ void bench_command(const Request& request) {
   print_remarks(report.notes, report.warnings);
 }
 
+void quantize_command(const Request& request) {
+  const QuantizeReport report = with_progress(request, [&](const Options& shown) {
+    QuantizeOptions options = request.quantize;
+    options.progress = shown.progress;
+    return quantize(request.model, request.quantized_model, options);
+  });
+  std::vector<Row> rows = {{"SNR, dB", "largest error", "operator", "node"}};
+  std::vector<std::string> notes;
+  const auto add_row = [&](const QuantizationError& error, const std::string& kind, const std::string& name) {
+    const bool compared = error.other_shapes < report.samples;
+    rows.push_back({compared ? fmt::format("{:.1f}", error.signal_to_noise_db()) : "",
+                    compared ? fmt::format("{:.3g}", error.largest_error) : "", kind, name});
+    if (error.other_shapes == 0) return;
+    notes.push_back(
+        fmt::format("{:?} has another shape than in the float model for {} samples, which do not count",
+                    error.tensor, error.other_shapes));
+  };
+  for (const QuantizationError& layer : report.layers) add_row(layer, layer.op_type, layer.node);
+  for (const QuantizationError& output : report.outputs) add_row(output, "output", output.tensor);
+  print_table(">><<", rows);
+  fmt::println("");
+  print_table("<<", {{"samples", format_count(report.samples)}, {"file", request.quantized_model}});
+  print_remarks(notes, {});
+}
+
 void ops_command(const Request& request) {
   std::vector<Row> rows = {{"Operator", "Domain", "Opsets", "Limits"}};
   for (const OperatorInfo& op : operators()) {
@@ -254,6 +279,7 @@ ExitStatus execute(Request request) {
     case Command::Run: run_command(request); break;
     case Command::Verify: return verify_command(request);
     case Command::Bench: bench_command(request); break;
+    case Command::Quantize: quantize_command(request); break;
     case Command::Ops: ops_command(request); break;
     case Command::Targets: targets_command(request); break;
   }

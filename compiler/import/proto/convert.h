@@ -13,6 +13,10 @@ struct Source {
   std::filesystem::path file;  ///< External data is found from here.
 };
 
+/// `kind` is what the file should be, such as "model".
+void parse_file(const std::filesystem::path& file, std::string_view kind,
+                google::protobuf::MessageLite& message);
+
 Attribute convert(const onnx::AttributeProto& proto, const Source& source);
 FunctionDef convert(const onnx::FunctionProto& proto, const Source& source);
 

@@ -15,20 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// `kind` is what the file should be, such as "model".
-void parse_file(const fs::path& file, std::string_view kind, google::protobuf::MessageLite& message) {
-  std::error_code error;
-  const fs::file_status status = fs::status(file, error);
-  if (status.type() == fs::file_type::not_found) fail("there is no such file");
-  if (fs::is_directory(status)) fail("this is a folder; name the ONNX {} file itself", kind);
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) fail("the file cannot be opened; check its permissions");
-  if (stream.peek() == std::ifstream::traits_type::eof()) fail("the file is empty");
-  if (!message.ParseFromIstream(&stream)) {
-    fail("the file is truncated, damaged or not an ONNX {}; download or export it again", kind);
-  }
-}
-
 std::string domain_name(const std::string& domain) {
   return domain.empty() ? std::string(kOnnxDomain) : domain;
 }
@@ -130,6 +116,19 @@ GraphDef convert_graph(const onnx::GraphProto& proto, const Source& source) {
 }
 
 }  // namespace
+
+void parse_file(const fs::path& file, std::string_view kind, google::protobuf::MessageLite& message) {
+  std::error_code error;
+  const fs::file_status status = fs::status(file, error);
+  if (status.type() == fs::file_type::not_found) fail("there is no such file");
+  if (fs::is_directory(status)) fail("this is a folder; name the ONNX {} file itself", kind);
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) fail("the file cannot be opened; check its permissions");
+  if (stream.peek() == std::ifstream::traits_type::eof()) fail("the file is empty");
+  if (!message.ParseFromIstream(&stream)) {
+    fail("the file is truncated, damaged or not an ONNX {}; download or export it again", kind);
+  }
+}
 
 Attribute convert(const onnx::AttributeProto& proto, const Source& source) {
   Attribute attribute{.ints = {proto.ints().begin(), proto.ints().end()},

@@ -1,0 +1,1 @@
+onnx2cpp_component(quantizer USES import)
