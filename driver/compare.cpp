@@ -18,8 +18,9 @@ struct Tolerance {
   double absolute = 0;
 };
 
-Tolerance tolerance_for(ElementType type, bool quantized, const std::vector<double>& expected,
+Tolerance tolerance_for(ElementType type, Allowance allowance, const std::vector<double>& expected,
                         const VerifyOptions& options) {
+  if (allowance.leeway == Leeway::OneStep) return {options.rtol.value_or(0), options.atol.value_or(1)};
   double relative = 1e-3;
   double share_of_largest = 1e-5;
   // One rounding of a 16-bit float would use up the usual tolerance, so these count its steps.
@@ -28,14 +29,15 @@ Tolerance tolerance_for(ElementType type, bool quantized, const std::vector<doub
     relative = 4 * epsilon;
     share_of_largest = epsilon;
   }
-  if (quantized) share_of_largest = 0.03;
+  if (allowance.leeway == Leeway::ManySteps) share_of_largest = 0.03;
   double largest = 0;
   for (const double value : expected) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
   const double absolute = share_of_largest * largest + 1e-7;
+  const bool in_whole_steps = !is_float(type) && allowance.leeway == Leeway::ManySteps;
   return {options.rtol.value_or(relative),
-          options.atol.value_or(is_float(type) ? absolute : std::ceil(absolute))};
+          options.atol.value_or((in_whole_steps ? std::ceil(absolute) : absolute) + allowance.spread)};
 }
 
 bool is_close(double actual, double expected, Tolerance tolerance) {
@@ -68,7 +70,7 @@ std::string compare_strings(const Tensor& actual, const Tensor& expected) {
 
 }  // namespace
 
-Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected, bool quantized,
+Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected, Allowance allowance,
                    const VerifyOptions& options) {
   Comparison result{name};
   if (actual.absent || expected.absent) {
@@ -88,8 +90,9 @@ Comparison compare(const std::string& name, const Tensor& actual, const Tensor& 
   const ir::Array their_values = values_of(expected);
   const std::vector<double> ours = our_values.to_doubles();
   const std::vector<double> theirs = their_values.to_doubles();
-  const Tolerance tolerance = tolerance_for(expected.type, quantized, theirs, options);
+  const Tolerance tolerance = tolerance_for(expected.type, allowance, theirs, options);
   const bool floats = is_float(expected.type);
+  const bool quantized = allowance.leeway != Leeway::None || allowance.spread > 0;
   // Wider integers are indices or counts, which are right or wrong.
   const bool approximate =
       floats || (quantized && expected.type != ElementType::Bool && bits_of(expected.type) <= 16);

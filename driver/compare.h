@@ -1,12 +1,18 @@
 #pragma once
 
+#include "driver/quantized_results.h"
 #include "onnx2cpp/verify.h"
 
 namespace onnx2cpp::driver {
 
+/// What quantization adds to the tolerance of a tensor's type.
+struct Allowance {
+  Leeway leeway = Leeway::None;
+  double spread = 0;  ///< As `RoundingSpread` measures it.
+};
+
 /// Floats pass within the options' tolerances or where both are NaN. Other types must be equal.
-/// `quantized` is as `quantized_results` gives it.
-Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected, bool quantized,
+Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected, Allowance allowance,
                    const VerifyOptions& options);
 
 }  // namespace onnx2cpp::driver

@@ -22,19 +22,20 @@ bool quantizes(const ir::Node& node) {
 }
 
 /// The doubt about each node, where `given` is that about the parameters. A region has one for all results.
-std::vector<Doubt> doubts(const ir::Graph& graph, Doubt given) {
+std::vector<Doubt> doubts(const ir::Graph& graph, Doubt given, const std::set<const ir::Node*>& shared) {
   std::vector<Doubt> all;
   for (const auto& node : graph.nodes) {
     Doubt doubt = node->is<ir::Parameter>() ? given : Doubt::None;
     for (const ir::Node* operand : node->operands) doubt = std::max(doubt, all[operand->id]);
     const auto include = [&](const ir::Graph& region) {
-      for (const Doubt each : doubts(region, doubt)) doubt = std::max(doubt, each);
+      for (const Doubt each : doubts(region, doubt, {})) doubt = std::max(doubt, each);
     };
     if (const auto* loop = node->as<ir::Loop>()) include(*loop->body);
     if (const auto* choice = node->as<ir::If>()) {
       for (const auto& branch : choice->branches) include(*branch);
     }
     if (is_approximate(*node)) doubt = std::max(doubt, Doubt::LastBits);
+    if (shared.contains(node.get())) doubt = Doubt::None;
     all.push_back(doubt != Doubt::None && quantizes(*node) ? Doubt::Steps : doubt);
   }
   return all;
@@ -42,11 +43,28 @@ std::vector<Doubt> doubts(const ir::Graph& graph, Doubt given) {
 
 }  // namespace
 
-std::vector<bool> quantized_results(const ir::Graph& graph) {
-  const std::vector<Doubt> all = doubts(graph, Doubt::None);
-  std::vector<bool> results;
-  for (const ir::Node* result : graph.results) results.push_back(all[result->id] == Doubt::Steps);
+std::vector<Leeway> quantized_results(const ir::Graph& graph, const std::set<const ir::Node*>& shared) {
+  const std::vector<Doubt> all = doubts(graph, Doubt::None, shared);
+  std::vector<Leeway> results;
+  for (const ir::Node* result : graph.results) {
+    const Leeway unless_shared = all[result->id] == Doubt::Steps ? Leeway::ManySteps : Leeway::None;
+    results.push_back(shared.contains(result) ? Leeway::OneStep : unless_shared);
+  }
   return results;
+}
+
+std::set<const ir::Node*> inexact_steps(const ir::Graph& graph) {
+  std::set<const ir::Node*> inexact, steps;
+  for (const auto& node : graph.nodes) {
+    // Scales may be multiplied together in any order.
+    const bool scales = is_float(node->type) && node->is_map(Op::Mul);
+    if (scales || is_approximate(*node) || node->is<ir::If, ir::Loop>() ||
+        std::ranges::any_of(node->operands, [&](const ir::Node* each) { return inexact.contains(each); })) {
+      inexact.insert(node.get());
+    }
+    if (quantizes(*node) && inexact.contains(node.get())) steps.insert(node->operands[0]);
+  }
+  return steps;
 }
 
 }  // namespace onnx2cpp::driver

@@ -3,27 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <utility>
 
 #include "compiler/import/outline.h"
-#include "compiler/ir/evaluator.h"
 #include "driver/compare.h"
 #include "driver/containers.h"
 #include "driver/executable.h"
 #include "driver/quantized_results.h"
+#include "driver/reference.h"
+#include "driver/rounding_spread.h"
 #include "driver/tensors.h"
 #include "driver/test_data.h"
 
 namespace onnx2cpp {
 namespace driver {
 namespace {
-
-/// What one side of a trial gave.
-struct Outcome {
-  onnx2cpp_status status = ONNX2CPP_OK;
-  std::vector<Tensor> outputs;
-};
 
 Outcome run_with_seed(const Executable& executable, const Arguments& arguments, Memory& state,
                       uintptr_t seed) {
@@ -33,72 +29,15 @@ Outcome run_with_seed(const Executable& executable, const Arguments& arguments, 
   return {status, status == ONNX2CPP_OK ? call.outputs() : std::vector<Tensor>()};
 }
 
-/// What the evaluator keeps between calls.
-struct EvaluatedState {
-  std::vector<ir::Array> arrays;
-  std::map<std::string, Dim> symbols;
-
-  /// As after a reset.
-  explicit EvaluatedState(const ir::Signature& signature) {
-    for (const ir::HiddenDim& dim : signature.hidden_dims) {
-      if (dim.source == ir::HiddenDim::Source::State) symbols[dim.symbol.name()] = dim.symbol.min();
-    }
-    for (const ir::Port& port : signature.states) {
-      std::vector<int64_t> shape;
-      for (const Dim& extent : port.shape) shape.push_back(extent.min());
-      arrays.emplace_back(ir::storage_type(port.type), shape);
-    }
+/// The results that are among the `quantized` tensors, and are integers of a byte or more.
+std::set<const ir::Node*> nodes_of(const ir::Model& model, const std::set<std::string>& quantized) {
+  std::set<const ir::Node*> nodes;
+  for (size_t i = 0; i < model.signature.outputs.size(); ++i) {
+    const ir::Port& port = model.signature.outputs[i];
+    if (quantized.contains(port.name) && !is_float(port.type) && !ir::is_packed(port.type))
+      nodes.insert(model.graph.results[i]);
   }
-
-  /// Takes the next values off the end of a successful evaluation's results.
-  void advance(const ir::Signature& signature, ir::Evaluation& evaluation) {
-    arrays.assign(evaluation.results.end() - std::ssize(arrays), evaluation.results.end());
-    evaluation.results.resize(evaluation.results.size() - arrays.size());
-    for (const ir::HiddenDim& dim : signature.hidden_dims) {
-      if (dim.source == ir::HiddenDim::Source::State)
-        symbols[dim.symbol.name()] = dim.next.substitute(evaluation.symbols);
-    }
-  }
-};
-
-Outcome run_evaluator(const ir::Model& model, const Arguments& arguments, EvaluatedState& state) {
-  std::vector<ir::Array> arrays;
-  for (const Tensor& input : arguments.inputs)
-    arrays.push_back(input.absent ? ir::Array() : ir::to_array(input));
-  arrays.insert(arrays.end(), state.arrays.begin(), state.arrays.end());
-  std::map<std::string, Dim> symbols = state.symbols;
-  for (size_t slot = 0; slot < arguments.dims.size(); ++slot) {
-    const ir::RunTimeDim& dim = model.signature.dims[slot];
-    if (dim.from_caller)
-      symbols[dim.symbol()] = (arguments.dims[slot] - dim.value.constant_term()) / dim.step();
-  }
-  for (const ir::HiddenDim& hidden : model.signature.hidden_dims) {
-    if (hidden.source == ir::HiddenDim::Source::Seed) symbols[hidden.symbol.name()] = 0;
-    if (hidden.source != ir::HiddenDim::Source::Presence) continue;
-    const bool absent = arguments.inputs[hidden.input].absent;
-    symbols[hidden.symbol.name()] = absent ? 0 : 1;
-    if (!absent) continue;
-    const ir::Node& parameter = *model.graph.parameters[hidden.input];
-    std::vector<int64_t> shape;
-    for (const Dim& extent : parameter.shape) shape.push_back(extent.substitute(symbols).value());
-    arrays[hidden.input] = ir::Array(parameter.type, shape);
-  }
-  ir::Evaluation evaluation = ir::evaluate(model.graph, arrays, symbols);
-  if (evaluation.status == Status::Ok) state.advance(model.signature, evaluation);
-
-  Outcome outcome{static_cast<onnx2cpp_status>(evaluation.status)};
-  for (const ir::Array& result : evaluation.results) {
-    const ir::Port& port = model.signature.outputs[outcome.outputs.size()];
-    std::vector<int64_t> shape;
-    for (const Dim& extent : port.shape) shape.push_back(extent.substitute(evaluation.symbols).value());
-    outcome.outputs.push_back({port.type, shape, {result.bytes().begin(), result.bytes().end()}});
-  }
-  if (outcome.status != ONNX2CPP_OK) return outcome;
-  std::vector<int64_t> dims;
-  for (const ir::RunTimeDim& dim : model.signature.dims)
-    dims.push_back(dim.value.substitute(evaluation.symbols).value());
-  mark_absent(model.signature, dims, outcome.outputs);
-  return outcome;
+  return nodes;
 }
 
 void add_new(std::vector<std::string>& messages, const std::vector<std::string>& more) {
@@ -206,8 +145,8 @@ class Verifier {
             set.string());
       }
       const Outcome expected{ONNX2CPP_OK, read_outputs(set, model_, report)};
-      judge(set.string(), executable, run_compiled(executable, bind_inputs(report, inputs), stream_),
-            expected);
+      const Arguments arguments = bind_inputs(report, inputs);
+      judge(set.string(), executable, arguments, run_compiled(executable, arguments, stream_), expected);
     } else {
       check_with_evaluator("the inputs of " + set.string(), executable, inputs);
     }
@@ -221,29 +160,34 @@ class Verifier {
     for (const Container& container : executable_->report().containers) outputs.push_back(container.name);
     for (const auto& [output, input] : options_.model.states) outputs.push_back(output);
     Options options = options_;
-    options.model.outputs = computed_tensors(model_, outputs);
-    check_with_evaluator("every tensor for " + source, Executable(model_, options, inputs), inputs);
+    const ComputedTensors tensors = computed_tensors(model_, outputs);
+    options.model.outputs = tensors.all;
+    check_with_evaluator("every tensor for " + source, Executable(model_, options, inputs), inputs,
+                         tensors.quantized);
   }
 
   /// A model with states gets the inputs several times over, from a reset.
-  void check_with_evaluator(const std::string& source, const Executable& executable, const Inputs& inputs) {
+  void check_with_evaluator(const std::string& source, const Executable& executable, const Inputs& inputs,
+                            const std::set<std::string>& quantized = {}) {
+    const std::set<const ir::Node*> shared = nodes_of(executable.model(), quantized);
     const Report& report = executable.report();
     const Arguments arguments = bind_inputs(report, inputs);
     Memory compiled_state = reset_state(report);
-    EvaluatedState evaluated_state(executable.model().signature);
+    Reference reference(executable.model());
     announce(options_, "running the evaluator");
     const int calls = report.states.empty() ? 1 : 3;
     for (int call = 1; call <= calls; ++call) {
       const std::string trial = calls == 1 ? source : fmt::format("{}, call {}", source, call);
       const Outcome actual = run_compiled(executable, arguments, compiled_state);
-      const Outcome expected = run_evaluator(executable.model(), arguments, evaluated_state);
+      const Outcome expected = reference.run_beside(arguments, actual, shared);
       if (expected.status != ONNX2CPP_OK && actual.status == expected.status) {
         refusal_ = expected.status;
         result_.notes.push_back(fmt::format("the code and the evaluator both refuse {}: {}", trial,
                                             onnx2cpp_status_text(refusal_)));
         return;
       }
-      judge(trial + ", against the compiler's own evaluator", executable, actual, expected);
+      judge(trial + ", against the compiler's own evaluator", executable, arguments, actual, expected,
+            shared);
     }
   }
 
@@ -252,10 +196,10 @@ class Verifier {
     return {inputs.begin(), inputs.end()};
   }
 
-  void judge(const std::string& description, const Executable& executable, const Outcome& actual,
-             const Outcome& expected) {
+  void judge(const std::string& description, const Executable& executable, const Arguments& arguments,
+             const Outcome& actual, const Outcome& expected, const std::set<const ir::Node*>& shared = {}) {
     const Report& report = executable.report();
-    const std::vector<bool> quantized = quantized_results(executable.model().graph);
+    const bool failed_before = !result_.passed();
     Trial& trial = result_.trials.emplace_back(description);
     if (actual.status != expected.status) {
       trial.failure = fmt::format("the code returned {:?}, expected {:?}",
@@ -264,9 +208,31 @@ class Verifier {
     }
     if (expected.outputs.size() > report.outputs.size())
       trial.failure = "the expected sequences and optionals have more tensors than the code can give";
-    for (size_t i = 0; i < report.outputs.size(); ++i) {
-      trial.comparisons.push_back(compare(report.outputs[i].name, actual.outputs[i], expected.outputs[i],
-                                          quantized[i], verify_options_));
+    const std::vector<Leeway> leeways = quantized_results(executable.model().graph, shared);
+    const auto compare_output = [&](size_t i, double spread) {
+      return compare(report.outputs[i].name, actual.outputs[i], expected.outputs[i], {leeways[i], spread},
+                     verify_options_);
+    };
+    for (size_t i = 0; i < report.outputs.size(); ++i) trial.comparisons.push_back(compare_output(i, 0));
+    // The evaluator is slow, and cannot take up a state in the middle of a stream.
+    if (!trial.passed() && !failed_before && shared.empty() && report.states.empty() && !verify_options_.atol)
+      allow_for_ties(trial, RoundingSpread(executable.model(), arguments), compare_output);
+  }
+
+  /// Compares again what failed, with room for how far the rounding of near ties moves it.
+  void allow_for_ties(Trial& trial, RoundingSpread spread,
+                      const std::function<Comparison(size_t output, double spread)>& compare_output) {
+    announce(options_, "measuring the effect of rounding");
+    while (!trial.passed() && spread.measure_once_more()) {
+      for (size_t i = 0; i < trial.comparisons.size(); ++i) {
+        Comparison& comparison = trial.comparisons[i];
+        if (comparison.mismatch.empty()) continue;
+        comparison = compare_output(i, spread.of_output(i));
+        if (!comparison.mismatch.empty()) continue;
+        result_.notes.push_back(fmt::format(
+            "{}: {:?} is off by {:.3g}, and passes because the rounding of near ties moves it by {:.3g}",
+            trial.description, comparison.tensor, comparison.largest_error, spread.of_output(i)));
+      }
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "compiler/import/messages.h"
 #include "compiler/import/node_order.h"
+#include "compiler/import/quantized_tensors.h"
 
 namespace onnx2cpp {
 namespace {
@@ -27,8 +28,7 @@ std::vector<std::string> declared_outputs(const std::filesystem::path& file) {
   return read_graph(file).outputs;
 }
 
-std::vector<std::string> computed_tensors(const std::filesystem::path& file,
-                                          const std::vector<std::string>& outputs) {
+ComputedTensors computed_tensors(const std::filesystem::path& file, const std::vector<std::string>& outputs) {
   const importer::GraphDef graph = read_graph(file);
   const std::vector<const importer::NodeDef*> nodes = importer::needed_nodes(graph, outputs);
   std::set<std::string> used(outputs.begin(), outputs.end());
@@ -36,10 +36,15 @@ std::vector<std::string> computed_tensors(const std::filesystem::path& file,
     used.insert(node->inputs.begin(), node->inputs.end());
     used.insert(node->captures.begin(), node->captures.end());
   }
-  std::vector<std::string> tensors;
+  const importer::QuantizedTensors quantized(graph, outputs);
+  for (const std::string& name : quantized.inside_layers()) used.erase(name);
+  used.insert(outputs.begin(), outputs.end());
+  ComputedTensors tensors;
   for (const importer::NodeDef* node : nodes) {
     for (const std::string& name : node->outputs) {
-      if (node->op_type != "Constant" && !name.empty() && used.contains(name)) tensors.push_back(name);
+      if (node->op_type == "Constant" || name.empty() || !used.contains(name)) continue;
+      tensors.all.push_back(name);
+      if (quantized.is_quantized(name)) tensors.quantized.insert(name);
     }
   }
   return tensors;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,8 +15,12 @@ std::vector<importer::InputDef> declared_inputs(const std::filesystem::path& fil
 
 std::vector<std::string> declared_outputs(const std::filesystem::path& file);
 
-/// What the main graph computes on its way to `outputs`, each tensor after those that it comes from.
-std::vector<std::string> computed_tensors(const std::filesystem::path& file,
-                                          const std::vector<std::string>& outputs);
+struct ComputedTensors {
+  std::vector<std::string> all;  ///< Each after those that it comes from.
+  std::set<std::string> quantized;
+};
+
+/// What the main graph computes on its way to `outputs`, except for the real values inside quantized layers.
+ComputedTensors computed_tensors(const std::filesystem::path& file, const std::vector<std::string>& outputs);
 
 }  // namespace onnx2cpp

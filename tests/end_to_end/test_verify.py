@@ -148,3 +148,40 @@ def test_only_quantized_sums_may_be_steps_off(before, error, options, status):
         y = QuantizeLinear(real, scale)
     }}"""
     verify(text, "--test-data", "data", *options, status=status)
+
+
+# The second layer makes 50 steps of each step of the first.
+TWO_LAYERS = """g (float[1, 2] x) => (uint8[1, 2] y)
+    <float[2, 2] one = {1, 0, 0, 1}, float coarse = {1}, float fine = {0.02}> {
+    sums = MatMul(x, one)
+    codes = QuantizeLinear(sums, coarse)
+    real = DequantizeLinear(codes, coarse)
+    y = QuantizeLinear(real, fine)
+}"""
+
+
+@pytest.mark.parametrize(
+    ("x", "expected", "options", "status"),
+    [(2.5, 150, [], 0), (2.5, 200, [], 1), (2.49, 150, [], 1), (2.5, 150, ["--atol", "1"], 1)],
+)
+def test_a_near_tie_may_be_rounded_either_way(x, expected, options, status):
+    write_set(0, [np.float32([[x, 1]])], [np.uint8([[expected, 50]])])
+    text = verify(TWO_LAYERS, "--test-data", "data", *options, status=status).stdout
+    assert ("near ties moves it by 50" in text) == (status == 0)
+
+
+def test_per_layer_starts_each_quantized_layer_from_the_same_codes():
+    text = """g (float[9999] x) => (int16[9999] y) <float scale = {0.00004}, float finer = {0.000002}, int16 zero = {0}> {
+        smooth = Tanh(x)
+        codes = QuantizeLinear(smooth, scale, zero)
+        real = DequantizeLinear(codes, scale, zero)
+        wave = Sin(real)
+        y = QuantizeLinear(wave, finer, zero)
+    }"""
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 21]>\n' + text)
+    onnx.save(model, "net.onnx")
+    layers = onnx2cpp("verify", "net.onnx", "--per-layer").stdout.split("every tensor")[1]
+    assert [line.split()[1] for line in layers.splitlines()[1:]] == ["smooth", "codes", "y"]
+    # The last bits of tanh decide some of the steps.
+    result = onnx2cpp("verify", "net.onnx", "--per-layer", "--atol", "0", "--rtol", "1e-6", status=1)
+    assert 'the first tensor that differs is "codes"' in result.stderr
