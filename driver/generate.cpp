@@ -33,6 +33,7 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
 
   driver::announce(options, emit.kind == Emit::Cpp ? "printing C++" : "compiling with LLVM");
   std::map<std::string, std::string> files = driver::runtime_stub_files();
+  if (options.threads == 1) files.erase("onnx2cpp_threads.h");
   files[name + ".h"] = driver::print_header(compiled.report);
   switch (emit.kind) {
     case Emit::Cpp:

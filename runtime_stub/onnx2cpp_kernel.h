@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "onnx2cpp_runtime.h"
+
 // The generated math relies on infinities, NaN and the order of additions, and gains nothing from
 // -ffast-math.
 #if defined(__clang__)
@@ -106,6 +108,23 @@ static inline T* onnx2cpp_pointer(const void* pointers, size_t position) {
 
 static inline void onnx2cpp_call_hook(const void* hook, const void* user, int32_t argument) {
   onnx2cpp_bitcast<void (*)(void*, int32_t)>(hook)(const_cast<void*>(user), argument);
+}
+
+template <typename Closure>
+static void onnx2cpp_run_closure(void* closure, int32_t index) {
+  (*static_cast<Closure*>(closure))(index);
+}
+
+/// Calls `task(arguments..., index)` for each index below `count`, through the context's hook if it has one.
+template <typename Task, typename... Arguments>
+static void onnx2cpp_parallel(const void* context, int32_t count, Task task, Arguments... arguments) {
+  const onnx2cpp_context& hooks = *static_cast<const onnx2cpp_context*>(context);
+  auto closure = [=](int32_t index) { task(arguments..., index); };
+  if (hooks.parallel_for != nullptr) {
+    hooks.parallel_for(hooks.user, onnx2cpp_run_closure<decltype(closure)>, &closure, count);
+  } else {
+    for (int32_t index = 0; index < count; ++index) closure(index);
+  }
 }
 
 template <typename T>
@@ -276,6 +295,14 @@ static inline void onnx2cpp_store_low(void* address, __m128i low) {
 #define ONNX2CPP_DOT_PRODUCTS ONNX2CPP_TARGET("arch=armv8.2-a+dotprod")
 #endif
 
+// Before it allocates registers, GCC moves loads and products so far from their uses that it spills the sums.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
+#define ONNX2CPP_IN_ORDER_KERNEL \
+  __attribute__((noipa, optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter")))
+#else
+#define ONNX2CPP_IN_ORDER_KERNEL ONNX2CPP_KERNEL
+#endif
+
 /// The upper half of ID_AA64ISAR0_EL1, which Linux lets programs read. Elsewhere every feature is assumed.
 static inline uint32_t onnx2cpp_arm_features() {
   uint64_t features = UINT64_MAX;
@@ -339,10 +366,16 @@ static inline uint8x8_t onnx2cpp_narrow8(int32x4_t lanes) {
   return vuzp1_u8(onnx2cpp_narrow16(lanes), onnx2cpp_narrow16(lanes));
 }
 
-/// SDOT, for CPUs that lack it.
-static inline int32x4_t onnx2cpp_dot(int32x4_t sum, int8x16_t a, int8x16_t b) {
-  const int32x4_t low = vpaddlq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)));
-  return vaddq_s32(sum, vpaddq_s32(low, vpaddlq_s16(vmull_high_s8(a, b))));
+/// The first two bytes of every lane, and then the last two.
+static inline int8x16_t onnx2cpp_pairs(int32x4_t lanes) {
+  const uint8x16_t order = vcombine_u8(vcreate_u8(0x0d0c090805040100), vcreate_u8(0x0f0e0b0a07060302));
+  return vqtbl1q_s8(vreinterpretq_s8_s32(lanes), order);
 }
+
+/// SDOT, for CPUs that lack it: four instructions, and one for each operand that its Dots share. Products are
+/// widened before any two are added, since -128 * -128 twice does not fit 16 bits.
+#define ONNX2CPP_DOT(sum, a, b)                                                                           \
+  vpadalq_s16(vpadalq_s16(sum, vmull_s8(vget_low_s8(onnx2cpp_pairs(a)), vget_low_s8(onnx2cpp_pairs(b)))), \
+              vmull_high_s8(onnx2cpp_pairs(a), onnx2cpp_pairs(b)))
 
 #endif  // ONNX2CPP_USE_NEON

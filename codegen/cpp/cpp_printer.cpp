@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "codegen/cpp/function_printer.h"
 #include "codegen/cpp/syntax.h"
 #include "codegen/ir/spelling.h"
@@ -42,7 +44,11 @@ std::string attributes(const Function& function, const Target& target) {
   if (target.architecture == Architecture::X86) {
     return format("ONNX2CPP_KERNEL ONNX2CPP_TARGET(\"{}\")\n", fmt::join(target.features, ","));
   }
-  return uses_optional_feature(function) ? "ONNX2CPP_KERNEL ONNX2CPP_DOT_PRODUCTS\n" : "ONNX2CPP_KERNEL\n";
+  if (uses_optional_feature(function)) return "ONNX2CPP_IN_ORDER_KERNEL ONNX2CPP_DOT_PRODUCTS\n";
+  const bool has_dot =
+      std::ranges::find(function.instructions, Op::Dot, &Instruction::op) != function.instructions.end();
+  return has_dot && target.architecture == Architecture::AArch64 ? "ONNX2CPP_IN_ORDER_KERNEL\n"
+                                                                 : "ONNX2CPP_KERNEL\n";
 }
 
 }  // namespace
@@ -63,7 +69,7 @@ std::string print_cpp(const Module& module, const Target& target) {
     if (function.role == Function::Role::External) continue;
     std::string& text = function.role == Function::Role::Entry ? external : internal;
     for (const std::string& line : function.comment) text += cpp::comment_lines(line);
-    text += attributes(function, target) + cpp::print_function(function, file) + "\n";
+    text += attributes(function, target_of(function, target)) + cpp::print_function(function, file) + "\n";
   }
   return format("{}ONNX2CPP_BEGIN_CODE\n\nnamespace {{\n\n{}}}  // namespace\n\n{}ONNX2CPP_END_CODE\n",
                 preamble(module, target), internal, external);

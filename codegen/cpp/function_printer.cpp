@@ -21,6 +21,7 @@ constexpr size_t kLongestInlined = 64;
 constexpr std::array kEntryParameters = {"context", "inputs", "outputs", "dims"};
 
 bool is_access(Op op) { return op >= Op::Load && op <= Op::Prefetch; }
+bool changes_width(Op op) { return op == Op::LoadNarrow || op == Op::LoadHalf || op == Op::StoreNarrow; }
 
 /// The numbers of statements so far in a block that may have changed a variable, and memory.
 struct Changes {
@@ -44,7 +45,10 @@ struct Usage {
 class FunctionPrinter {
  public:
   FunctionPrinter(const Function& function, const File& file)
-      : function_(function), file_(file), values_(function.instructions.size()) {}
+      : function_(function),
+        file_(file),
+        target_(target_of(function, file.target)),
+        values_(function.instructions.size()) {}
 
   std::string run() {
     count_uses(function_.body);
@@ -88,7 +92,7 @@ class FunctionPrinter {
     }
   }
 
-  std::string type_of(Id id) const { return type_name(function_[id].type, file_.target); }
+  std::string type_of(Id id) const { return type_name(function_[id].type, target_); }
   void statement(std::string_view code, std::string_view indent) {
     text_ += code_lines(format("{};", code), indent);
   }
@@ -116,7 +120,7 @@ class FunctionPrinter {
       const bool restricts = function_.role == Function::Role::Kernel && function_[id].type.is_pointer();
       parameters.push_back(format("{}{} {}", type_of(id), restricts ? " __restrict" : "", values_[id].text));
     }
-    text_ += code_lines(format("{} {}({}) {{", type_name(function_.result, file_.target),
+    text_ += code_lines(format("{} {}({}) {{", type_name(function_.result, target_),
                                file_.functions.at(function_.name), fmt::join(parameters, ", ")));
   }
 
@@ -133,7 +137,7 @@ class FunctionPrinter {
     const Id id = user.operands[position];
     const Instruction& value = function_[id];
     if (value.op == Op::Literal) {
-      const std::string text = literal_text(value.literal, value.type.lanes, file_.target);
+      const std::string text = literal_text(value.literal, value.type.lanes, target_);
       // A plain number is an int, so arithmetic on nothing else could overflow.
       const bool needs_type = value.type.element == Type::Index && user.type == value.type &&
                               is_scalar_op(user.op) && !has_computed_index(user);
@@ -171,7 +175,7 @@ class FunctionPrinter {
   std::string address(const Instruction& access) const {
     const ValueType pointer = function_[access.operands[0]].type;
     std::string text = plus_position(as_operand(operand(access, 0), "", " + "), access);
-    if (access.op == Op::Prefetch || access.op == Op::LoadNarrow || access.op == Op::StoreNarrow) return text;
+    if (access.op == Op::Prefetch || changes_width(access.op)) return text;
     const Type element = (has_effect(access.op) ? function_[access.operands[2]].type : access.type).element;
     if (element == pointer.element) return text;
     return format("reinterpret_cast<{}*>({})", pointee_name({pointer.kind, element}), text);
@@ -208,6 +212,9 @@ class FunctionPrinter {
       case Op::Call: return call(file_.functions.at(instruction.name));
       case Op::CallLibrary: return call(format("ONNX2CPP_MATH({})", instruction.name));
       case Op::CallHook: return call("onnx2cpp_call_hook");
+      case Op::Parallel:
+        operands.insert(operands.begin() + 2, file_.functions.at(instruction.name));
+        return call("onnx2cpp_parallel");
       case Op::Assign: {
         const Id variable = instruction.operands[0];
         return format("{} = {}", values_[variable].text, converted(variable, operands[1], true));
@@ -290,7 +297,7 @@ class FunctionPrinter {
 
   /// Casts `text` to the type that the variable is declared with, or back from it, if they differ.
   std::string converted(Id variable, const std::string& text, bool to_variable) const {
-    const std::string declared = variable_type_name(function_[variable].type, file_.target);
+    const std::string declared = variable_type_name(function_[variable].type, target_);
     const std::string computed = type_of(variable);
     return declared == computed ? text : format("{}({})", to_variable ? declared : computed, text);
   }
@@ -299,7 +306,7 @@ class FunctionPrinter {
     const Instruction& variable = function_[id];
     values_[id].text = names.declare(variable.name);
     values_[id].reads_variable = true;
-    statement(format("{} {} = {}", variable_type_name(variable.type, file_.target), values_[id].text,
+    statement(format("{} {} = {}", variable_type_name(variable.type, target_), values_[id].text,
                      converted(id, operand(variable, 0), true)),
               indent);
     if (values_[id].count == 0) discard(id, indent);
@@ -350,6 +357,7 @@ class FunctionPrinter {
 
   const Function& function_;
   const File& file_;
+  Target target_;
   std::vector<Usage> values_;  ///< By Id.
   std::string text_;
 };

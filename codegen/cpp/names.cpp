@@ -59,9 +59,10 @@ bool Names::is_free(const std::string& name) const {
   if (taken_.contains(name)) return false;
   if (outer_ != nullptr) return outer_->is_free(name);
   if (!name.starts_with(model_)) return true;
-  static const std::set<std::string> kDeclared = {"_invoke", "_run",     "_reset",         "_dims",
-                                                  "_model",  "_weights", "_weights_bytes", "_cpu_check"};
-  return !kDeclared.contains(name.substr(model_.size()));
+  static const std::set<std::string> kDeclared = {"_invoke", "_run",     "_reset",        "_dims",
+                                                  "_model",  "_weights", "_weights_bytes"};
+  const std::string suffix = name.substr(model_.size());
+  return !kDeclared.contains(suffix) && !suffix.starts_with("_cpu_check");
 }
 
 std::string Names::declare(std::string_view hint) {

@@ -1,1 +1,1 @@
-onnx2cpp_component(kernel_ir USES base)
+onnx2cpp_component(kernel_ir USES base target)

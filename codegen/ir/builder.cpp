@@ -213,6 +213,13 @@ Value Builder::call(std::string function, ValueType result, const Values& argume
   return add(std::move(instruction));
 }
 
+void Builder::parallel(std::string function, Value context, Value count, const Values& arguments) {
+  Instruction instruction{
+      .op = Op::Parallel, .operands = {context.id, count.id}, .name = std::move(function)};
+  for (const Value& argument : arguments) instruction.operands.push_back(argument.id);
+  add(std::move(instruction));
+}
+
 Block Builder::build_block(const std::function<void()>& body) {
   scopes_.emplace_back();
   if (body) body();

@@ -64,6 +64,8 @@ class Builder {
   void assign(Value variable, Value x);
   void comment(std::string text);
   Value call(std::string function, ValueType result, const Values& arguments);
+  /// Runs `function(arguments..., task)` for each task below the Int32 `count`. See Op::Parallel.
+  void parallel(std::string function, Value context, Value count, const Values& arguments);
 
   void loop(std::string name, Value begin, Value end, int64_t step, const std::function<void(Value)>& body);
   /// Counts from `begin` to below `end`. The counter is a bounded symbol, or a constant for one trip.

@@ -83,6 +83,7 @@ bool has_effect(Op op) {
     case Op::If:
     case Op::Call:
     case Op::CallHook:
+    case Op::Parallel:
     case Op::Break:
     case Op::Return:
     case Op::Comment: return true;

@@ -37,8 +37,10 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(PickMax)      /* (a, b): a > b ? a : b. Made by selection */                                     \
   X(Scale)        /* (a, b): a * 2^b for a whole float b in [-252, 254]. Made by selection */        \
   X(Truncate)     /* (a): a float that is in range, to an integer. Made by selection */              \
+  X(Nearest)      /* (a): Truncate or Cast of Round(a), to Int32. Made by selection */               \
   X(Dot)          /* (sum, a, b): adds to each Int32 lane the products of its four bytes in a and */ \
                   /* b, which are Int32 too. b's are signed, and a's are if n is 1 */                \
+  X(DotLane)      /* (sum, a, b): signed Dot with lane n of b, or a scalar. Made by selection */     \
   X(Splat)        /* (scalar) */                                                                     \
   X(SplatLane)    /* (vector): lane n in every lane */                                               \
   X(Pack)         /* (one scalar for each lane) */                                                   \
@@ -56,6 +58,7 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(LoadIndexed)  /* (pointer, index, Int32 vector of further offsets) */                            \
   X(LoadNarrow)   /* (pointer, index, count): 8- or 16-bit integers or Bool, each extended to an */  \
                   /* Int32 lane. Otherwise like LoadFirst, but `count` may be all the lanes */       \
+  X(LoadHalf)     /* (pointer to UInt16, index): a float16 for each lane, exactly, as Float32 */     \
   X(Store)        /* (pointer, index, value) */                                                      \
   X(StoreFirst)   /* (pointer, index, value, count) */                                               \
   X(StoreNarrow)  /* (pointer, index, value, count): the low 8 or 16 bits of each Int32 lane */      \
@@ -75,7 +78,11 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(Call)         /* (arguments): of the module's function `name`, which may be External */           \
   X(CallLibrary)  /* (arguments): of the C math function `name`. Made by selection */                \
   X(CallHook)     /* (function pointer, user pointer, Int32): of a `void (*)(void*, int32_t)` */     \
-  X(CpuSupported) /* (): whether this CPU has the target's features. Selection expands it */         \
+  X(Parallel)     /* (context, Int32 count, arguments): calls the Driver `name`, which has no */     \
+                  /* result, with them and each Int32 below `count`, through the context's */        \
+                  /* parallel_for, or in turn if that is null. Arguments are pointers or Index */    \
+  X(CpuSupported) /* (): whether this CPU has the features of the target `name`, or if that is */    \
+                  /* empty, those that the kernels need. Selection expands it */                     \
   X(Cpuid)        /* (leaf, subleaf): x86's register n, as UInt32. Made by selection */              \
   X(Xgetbv)       /* (): x86's enabled register state, as UInt32. Made by selection */               \
   X(Break)        /* (): leaves the innermost For. Last in its block */                              \
@@ -136,6 +143,7 @@ struct Function {
   std::vector<Id> parameters;
   std::vector<Instruction> instructions;
   Block body;
+  std::string target;  ///< The name of its target, in a module that has code for several.
 
   const Instruction& operator[](Id id) const { return instructions[id]; }
 };

@@ -27,6 +27,10 @@ std::string c_type(Type type) {
   }
 }
 
+Target target_of(const Function& function, const Target& of_module) {
+  return function.target.empty() ? of_module : find_target(function.target);
+}
+
 bool uses_optional_feature(const Function& function) {
   return uses_optional_feature(function, function.body);
 }

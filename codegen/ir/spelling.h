@@ -6,11 +6,15 @@
 #include <string_view>
 
 #include "codegen/ir/kernel.h"
+#include "compiler/target/target.h"
 
 namespace onnx2cpp::kernel {
 
 /// What generated C++ calls a scalar of `type`.
 std::string c_type(Type type);
+
+/// The function's own target if it names one, and otherwise its module's.
+Target target_of(const Function& function, const Target& of_module);
 
 /// Whether a selected function has an instruction that not every CPU of its architecture has.
 bool uses_optional_feature(const Function& function);

@@ -22,6 +22,8 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     return count == arity(scalar_op) && type(0) == type(count - 1) && accepts(scalar_op, type(0).element) &&
            instruction.type == (is_comparison(scalar_op) ? mask : type(0));
   }
+  if (op == Op::LoadHalf && (type(0).element != Type::UInt16 || instruction.type.element != Type::Float32))
+    return false;
   if (op >= Op::Load && op <= Op::Prefetch) {
     const bool writes = op >= Op::Store && op <= Op::StoreStrided;
     return type(1) == index && (writes ? type(0).kind == ValueType::Kind::Pointer : type(0).is_pointer());
@@ -37,6 +39,7 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     case Op::Assign: return function[instruction.operands[0]].op == Op::Variable && type(0) == type(1);
     case Op::For: return type(0) == index && type(1) == index && instruction.immediate > 0;
     case Op::If: return type(0) == number(Type::Bool);
+    case Op::Parallel: return count >= 2 && type(0).is_pointer() && type(1) == number(Type::Int32);
     case Op::Return: return type(0) == function.result;
     default: return true;
   }

@@ -13,6 +13,7 @@
 #include <unordered_map>
 
 #include "codegen/ir/spelling.h"
+#include "codegen/llvm/parallel.h"
 #include "compiler/base/status.h"
 
 namespace onnx2cpp::kernel {
@@ -268,6 +269,9 @@ class FunctionLowering {
         const auto arguments = llvm::ArrayRef(operands).drop_front();
         return builder_.CreateCall(signature(instruction, arguments), operands[0], arguments);
       }
+      case Op::Parallel:
+        return builder_.CreateCall(
+            parallel_caller(*output_.getFunction(internal_name(module_, instruction.name))), operands);
       case Op::Break:
         builder_.CreateBr(loop_exits_.back());
         builder_.SetInsertPoint(new_block("left"));
@@ -337,7 +341,7 @@ void lower(const Module& module, const Target& target, llvm::Module& output) {
   for (const Function& function : module.functions) {
     llvm::Function* lowered = FunctionLowering(module, function, output, speller).run();
     lowered->addFnAttr(llvm::Attribute::NoUnwind);
-    if (function.role == Function::Role::Kernel) add_kernel_attributes(*lowered, target);
+    if (function.role == Function::Role::Kernel) add_kernel_attributes(*lowered, target_of(function, target));
   }
 }
 

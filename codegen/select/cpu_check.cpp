@@ -27,10 +27,10 @@ Value has_all(Value word, uint32_t bits) { return equal(word & bits, bits); }
 
 void check_x86(Builder& builder, const Target& target, const std::function<void()>& accept) {
   static const std::map<std::string, CpuidBit> kBits = {
-      {"ssse3", {1, Ecx, 9}},     {"fma", {1, Ecx, 12}},       {"sse4.1", {1, Ecx, 19}},
-      {"sse4.2", {1, Ecx, 20}},   {"avx", {1, Ecx, 28}},       {"avx2", {7, Ebx, 5}},
-      {"avx512f", {7, Ebx, 16}},  {"avx512dq", {7, Ebx, 17}},  {"avx512bw", {7, Ebx, 30}},
-      {"avx512vl", {7, Ebx, 31}}, {"avx512vnni", {7, Ecx, 11}}};
+      {"ssse3", {1, Ecx, 9}},     {"fma", {1, Ecx, 12}},        {"sse4.1", {1, Ecx, 19}},
+      {"sse4.2", {1, Ecx, 20}},   {"avx", {1, Ecx, 28}},        {"avx2", {7, Ebx, 5}},
+      {"avx512f", {7, Ebx, 16}},  {"avx512dq", {7, Ebx, 17}},   {"avx512bw", {7, Ebx, 30}},
+      {"avx512vl", {7, Ebx, 31}}, {"avx512vnni", {7, Ecx, 11}}, {"f16c", {1, Ecx, 29}}};
   constexpr int kXgetbvEnabled = 27;
   constexpr uint32_t kAvxState = 0x06;
   constexpr uint32_t kAvx512State = 0xe6;

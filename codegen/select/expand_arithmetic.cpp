@@ -62,8 +62,12 @@ Value saturate(Value x, Type to) {
   if (to == Type::Index) return cast(cast(x, Type::Int64), to);
   if (bits_of(to) < 32) return cast(cast(x, Type::Int32), to);
   const double limit = std::ldexp(1.0, bits_of(to) - (is_unsigned(to) ? 0 : 1));
+  // Rounding can wait until the conversion, and become part of it, since no fraction is near a limit.
+  const bool rounds = to == Type::Int32 && x.lanes() > 1 && x.instruction().op == Op::Round &&
+                      x.builder->function()[x.instruction().operands[0]].op != Op::Variable;
+  if (rounds) x.id = x.instruction().operands[0];
   const Value safe = select(x < limit, maximum(x, is_unsigned(to) ? 0 : -limit), 0);
-  const Value whole = x.builder->convert(Op::Truncate, safe, to);
+  const Value whole = x.builder->convert(Op::Truncate, rounds ? apply(Op::Round, {safe}) : safe, to);
   return select(x >= limit, literal_like(x, identity_of(onnx2cpp::Op::Min, to)), whole);
 }
 

@@ -8,6 +8,20 @@ namespace {
 
 constexpr int kLaneBytes = 4;
 
+/// The float16 whose bits are the Int32 `half`. No step has a subnormal Float32, which CPUs may flush to
+/// zero.
+Value widen_half(Value half) {
+  constexpr int kLeastNormal = 0x400;
+  constexpr int kInfinity = 0x7c00;
+  constexpr int kRebias = (127 - 15) << 23;
+  const Value size = half & 0x7fff;
+  const Value normal = (size << 13) + kRebias;
+  const Value large = select(size < kInfinity, normal, normal + kRebias);
+  const Value small = bitcast(cast(size, Type::Float32) * 0x1p-24, Type::Int32);
+  const Value positive = select(size < kLeastNormal, small, large);
+  return bitcast(positive | ((half ^ size) << 16), Type::Float32);
+}
+
 /// A memory operation, and the means to reach the elements near its start.
 class Access {
  public:
@@ -28,6 +42,9 @@ class Access {
       case Op::StoreStrided: return store_strided(operands[2], literal_of(operands[3]), operands[4]);
       case Op::LoadIndexed: return load_indexed(operands[2]);
       case Op::LoadNarrow: return cast(at(0, Op::Load, number(narrow_scalar())), Type::Int32);
+      case Op::LoadHalf:
+        return widen_half(
+            at(0, Op::LoadNarrow, number(Type::Int32, type_.lanes), {index_literal(type_.lanes)}));
       case Op::StoreNarrow: return at(0, Op::Store, {}, {cast(operands[2], narrow_scalar())});
       default: bug("the target has no such vectors in memory");
     }

@@ -27,6 +27,7 @@ void add_scalar(Table& table) {
        {std::pair(Op::Sqrt, "vsqrt"), {Op::Floor, "vrndm"}, {Op::Ceil, "vrndp"}, {Op::Round, "vrndn"}}) {
     real.add(op, format("vget_lane_f32({}_f32(vdup_n_f32($0)), 0)", name));
   }
+  real.add(Op::LoadHalf, "vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16($e))), 0)");
   Rows{table, Type::UInt32}.add(
       Op::Cpuid, "onnx2cpp_arm_features()",
       R"(%all = call i64 asm sideeffect "mrs ${0}, ID_AA64ISAR0_EL1", "=r"(); %high = lshr i64 %all, 32;)"
@@ -76,9 +77,11 @@ void add_float(const Rows& rows) {
   add(rows, Op::Floor, "vrndmq", "$0");
   add(rows, Op::Ceil, "vrndpq", "$0");
   add(rows, Op::Round, "vrndnq", "$0");
+  rows.convert(Op::Nearest, Type::Int32, "vcvtnq_s32_f32($0)", "call $R @llvm.aarch64.neon.fcvtns($0)");
   add(rows, Op::Div, "vdivq", "$0, $1");
   add(rows, Op::Fma, "vfmaq", "$2, $0, $1");
   add(rows, Op::FmaLane, "vfmaq_laneq", "$2, $0, $1, $n");
+  rows.add(Op::LoadHalf, "vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16($p)))");
   for (int count = 1; count < kLanes; ++count) {
     rows.add(Op::LoadFirst, count, format("onnx2cpp_load_first<{}>($p)", count));
     rows.add(Op::StoreFirst, count, format("onnx2cpp_store_first<{}>($p, $2)", count));
@@ -113,22 +116,49 @@ void add_narrow_moves(const Rows& rows) {
   }
 }
 
+/// See ONNX2CPP_DOT.
+std::string widening_dot_llvm() {
+  std::string text = "%sum0 = bitcast $0 to $R;";
+  for (const int operand : {1, 2}) {
+    text += format(
+        "%bytes{0} = bitcast ${0} to <16 x i8>;"
+        "%pairs{0} = call <16 x i8> @llvm.aarch64.neon.tbl1(<16 x i8> %bytes{0}, <16 x i8> <{1}>);",
+        operand, comma_list(16, [](int i) { return format("i8 {}", i % 8 / 2 * 4 + i / 8 * 2 + i % 2); }));
+  }
+  for (const int half : {0, 1}) {
+    text += format(
+        "%a{0} = shufflevector <16 x i8> %pairs1, <16 x i8> poison, <8 x i32> <{1}>;"
+        "%b{0} = shufflevector <16 x i8> %pairs2, <16 x i8> poison, <8 x i32> <{1}>;"
+        "%products{0} = call <8 x i16> @llvm.aarch64.neon.smull(<8 x i8> %a{0}, <8 x i8> %b{0});"
+        "%added{0} = call $R @llvm.aarch64.neon.saddlp(<8 x i16> %products{0});"
+        "{2}add $R %sum{0}, %added{0}",
+        half, comma_list(8, [&](int i) { return format("i32 {}", 8 * half + i); }),
+        half == 0 ? "%sum1 = " : "");
+    if (half == 0) text += ";";
+  }
+  return text;
+}
+
 void add_dot(const Rows& rows) {
-  const std::string bytes = "%a = bitcast $1 to <16 x i8>; %b = bitcast $2 to <16 x i8>;";
-  const auto half = [](std::string_view name, int first) {
+  rows.add(Op::Dot, 1, "ONNX2CPP_DOT($0, $1, $2)", widening_dot_llvm());
+  const auto sdot = [](std::string_view factor) {
     return format(
-        "%a.{0} = shufflevector <16 x i8> %a, <16 x i8> poison, <8 x i32> <{1}>;"
-        "%b.{0} = shufflevector <16 x i8> %b, <16 x i8> poison, <8 x i32> <{1}>;"
-        "%products.{0} = call <8 x i16> @llvm.aarch64.neon.smull(<8 x i8> %a.{0}, <8 x i8> %b.{0});"
-        "%{0} = call $R @llvm.aarch64.neon.saddlp(<8 x i16> %products.{0});",
-        name, comma_list(8, [&](int i) { return format("i32 {}", first + i); }));
+        "%a = bitcast $1 to <16 x i8>; %b = bitcast {} to <16 x i8>;"
+        "call $R @llvm.aarch64.neon.sdot($0, <16 x i8> %a, <16 x i8> %b)",
+        factor);
   };
-  const std::string operands = "($0, vreinterpretq_s8_s32($1), vreinterpretq_s8_s32($2))";
-  rows.add(Op::Dot, 1, "onnx2cpp_dot" + operands,
-           bytes + half("low", 0) + half("high", 8) +
-               "%both = call $R @llvm.aarch64.neon.addp($R %low, $R %high); add $0, %both");
-  rows.with("dotprod").add(Op::Dot, 1, "vdotq_s32" + operands,
-                           bytes + "call $R @llvm.aarch64.neon.sdot($0, <16 x i8> %a, <16 x i8> %b)");
+  const std::string_view operands = "$0, vreinterpretq_s8_s32($1), vreinterpretq_s8_s32($2)";
+  const auto sdot_lane = [&](std::string_view vector) {
+    return format("%lane = shufflevector {}, $R poison, <4 x i32> splat (i32 $n);{}", vector,
+                  sdot("$R %lane"));
+  };
+  const Rows dotprod = rows.with("dotprod");
+  dotprod.add(Op::Dot, 1, format("vdotq_s32({})", operands), sdot("$2"));
+  dotprod.add(Op::DotLane, format("vdotq_laneq_s32({}, $n)", operands), sdot_lane("$2"));
+  // GCC would spend a DUP on each Splat of a load that has an offset.
+  dotprod.add(Op::DotLane, kByScalar,
+              "vdotq_lane_s32($0, vreinterpretq_s8_s32($1), vcreate_s8(uint32_t($2)), 0)",
+              "%first = insertelement $R poison, $2, i32 0;" + sdot_lane("$R %first"));
 }
 
 }  // namespace

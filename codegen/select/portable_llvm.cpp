@@ -40,6 +40,29 @@ std::string moved_type(const RowKey& key, int lanes) {
   return format("<{} x {}>", lanes, is_float(key.type) ? "float" : format("i{}", 8 * bytes_of(key.type)));
 }
 
+/// Whether a narrow access stops short at a literal count. LLVM would take such a vector apart by elements.
+bool moves_in_pieces(const RowKey& key) {
+  return !is_float(key.type) && key.variant != kGeneral && key.variant < key.lanes;
+}
+
+/// Joins `step` for each power of two in the access's bytes, largest first. The piece is at `%at{0}`
+/// and covers bytes `{0}` to `{1}`. It is an integer `{2}`, and lane `{4}` of the vector `{5}` seen as a
+/// `{3}`.
+std::string for_each_piece(const RowKey& key, std::string_view step) {
+  const int size = bytes_of(key.type);
+  std::string text;
+  for (int piece = 8, done = 0; piece > 0; piece /= 2) {
+    if ((key.variant * size & piece) == 0) continue;
+    const std::string integer = format("i{}", 8 * piece);
+    text += format(";%at{0} = getelementptr i8, $0, i32 {0};", done);
+    text += format(fmt::runtime(step), done, done + piece, integer,
+                   format("<{} x {}>", key.lanes * size / piece, integer), done / piece,
+                   moved_type(key, key.lanes));
+    done += piece;
+  }
+  return text;
+}
+
 /// LoadFirst and LoadNarrow.
 std::string partial_load(const RowKey& key) {
   const int count = key.variant;
@@ -49,6 +72,13 @@ std::string partial_load(const RowKey& key) {
     text = first_lanes_mask(2, key.lanes) +
            format("%all = call {0} @llvm.masked.load(ptr align 1 %0, <{1} x i1> %mask, {0} zeroinitializer)",
                   whole, key.lanes);
+  } else if (moves_in_pieces(key)) {
+    text = format("%v0 = bitcast {0} zeroinitializer to {0}", whole) +
+           for_each_piece(key,
+                          "%piece{0} = load {2}, ptr %at{0}, align 1; %old{0} = bitcast {5} %v{0} to {3};"
+                          "%new{0} = insertelement {3} %old{0}, {2} %piece{0}, i32 {4};"
+                          "%v{1} = bitcast {3} %new{0} to {5}") +
+           format("; %all = bitcast {0} %v{1} to {0}", whole, count * bytes_of(key.type));
   } else {
     const std::string part = moved_type(key, count);
     text = format("%part = load {}, $0, align 1; %all = ", part) +
@@ -67,6 +97,12 @@ std::string partial_store(const RowKey& key) {
   if (count == kGeneral) {
     return text + first_lanes_mask(3, key.lanes) +
            format("call void @llvm.masked.store({} %all, ptr align 1 %0, <{} x i1> %mask)", whole, key.lanes);
+  }
+  if (moves_in_pieces(key)) {
+    return text +
+           for_each_piece(key,
+                          "%v{0} = bitcast {5} %all to {3}; %piece{0} = extractelement {3} %v{0}, i32 {4};"
+                          "store {2} %piece{0}, ptr %at{0}, align 1");
   }
   const std::string part =
       shuffle(format("{0} %all, {0} poison", whole), count, [](int lane) { return std::to_string(lane); });
@@ -159,6 +195,9 @@ std::string portable_llvm(const RowKey& key) {
     case Op::Store: return whole_access(key);
     case Op::LoadFirst:
     case Op::LoadNarrow: return partial_load(key);
+    case Op::LoadHalf:
+      return format("%halves = load {0}, $0, align 2; fpext {0} %halves to $R",
+                    key.lanes == 1 ? "half" : format("<{} x half>", key.lanes));
     case Op::StoreFirst:
     case Op::StoreNarrow: return partial_store(key);
     case Op::Prefetch: return "call void @llvm.prefetch($0, i32 0, i32 2, i32 1)";

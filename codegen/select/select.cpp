@@ -1,6 +1,7 @@
 #include "codegen/select/select.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "codegen/ir/spelling.h"
@@ -16,6 +17,11 @@ bool is_structural(Op op) {
 bool is_shuffle(Op op) { return op >= Op::Splat && op < Op::Load; }
 bool is_access(Op op) { return op >= Op::Load && op <= Op::Prefetch; }
 
+/// Whether some CPUs of the target's architecture lack one of its features.
+bool has_optional_features(const Target& target) {
+  return target.architecture == Architecture::X86 || target.has("dotprod");
+}
+
 /// Finds the rows of one function's instructions.
 class RowFinder {
  public:
@@ -23,6 +29,7 @@ class RowFinder {
 
   /// Null if the instruction must be expanded.
   const Spelling* find(const Instruction& instruction) const {
+    if (fused(instruction)) return nullptr;
     RowKey key = general_key(instruction);
     const auto variant = [&](int64_t which) {
       RowKey narrowed = key;
@@ -47,10 +54,8 @@ class RowFinder {
         const int width = key.type == Type::Index ? 32 : 8 * bytes_of(key.type);
         return number > 0 && number < width ? variant(kByLiteral) : nullptr;
       }
-      case Op::Fma:
-        if (lane_factor(instruction) >= 0) return nullptr;
-        break;
       case Op::Dot: return variant(instruction.immediate);
+      case Op::DotLane: return variant(last.type.lanes == 1 ? kByScalar : kGeneral);
       case Op::Extract: return variant_or_general(instruction.immediate);
       case Op::Load:
       case Op::Store: return variant(access_variant(instruction, key.type));
@@ -68,20 +73,43 @@ class RowFinder {
     return table_.find(key);
   }
 
-  /// The position of the factor of an Fma that can be read straight from its lane, or -1.
-  int lane_factor(const Instruction& fma) const {
-    if (table_.find({Op::FmaLane, fma.type.element, fma.type.element, fma.type.lanes}) == nullptr) return -1;
-    for (const int position : {1, 0}) {
-      const Instruction& factor = function_[fma.operands[position]];
-      if (factor.op != Op::SplatLane) continue;
-      // A variable may have been assigned since.
-      const Instruction& vector = function_[factor.operands[0]];
-      if (vector.op != Op::Variable && vector.type == fma.type) return position;
+  /// One instruction that does the work of this one and of an operand, if the target has it.
+  std::optional<Instruction> fused(const Instruction& instruction) const {
+    const std::vector<Id>& operands = instruction.operands;
+    const ValueType type = instruction.type;
+    const auto if_present = [&](Op op, std::vector<Id> ids, int64_t immediate = 0) {
+      Instruction both{.op = op, .type = type, .operands = std::move(ids), .immediate = immediate};
+      return table_.find(general_key(both)) != nullptr ? std::optional(std::move(both)) : std::nullopt;
+    };
+    const bool is_signed_dot = instruction.op == Op::Dot && instruction.immediate == 1;
+    if (instruction.op == Op::Fma || is_signed_dot) {
+      const int first = is_signed_dot ? 1 : 0;
+      for (const auto& [splat, other] : {std::pair(first + 1, first), {first, first + 1}}) {
+        const Instruction& factor = function_[operands[splat]];
+        if (!can_see_through(factor, Op::SplatLane) && !(is_signed_dot && can_see_through(factor, Op::Splat)))
+          continue;
+        const Id source = factor.operands[0];
+        return is_signed_dot
+                   ? if_present(Op::DotLane, {operands[0], operands[other], source}, factor.immediate)
+                   : if_present(Op::FmaLane, {operands[other], source, operands[2]}, factor.immediate);
+      }
     }
-    return -1;
+    // Nearest saturates only where Cast is one instruction too.
+    const bool converts = instruction.op == Op::Truncate ||
+                          (instruction.op == Op::Cast && table_.find(general_key(instruction)) != nullptr);
+    if (converts && can_see_through(function_[operands[0]], Op::Round))
+      return if_present(Op::Nearest, function_[operands[0]].operands);
+    return std::nullopt;
   }
 
  private:
+  /// Whether `value` is an `op` whose operand can be read later: a variable may have been assigned since.
+  bool can_see_through(const Instruction& value, Op op) const {
+    if (value.op != op) return false;
+    const Instruction& source = function_[value.operands[0]];
+    return source.op != Op::Variable && (op == Op::Splat || source.type == value.type);
+  }
+
   RowKey general_key(const Instruction& instruction) const {
     const Op op = instruction.op;
     const auto operand = [&](int position) { return function_[instruction.operands[position]].type; };
@@ -109,7 +137,7 @@ class RowFinder {
   const Table& table_;
 };
 
-using CpuCheck = std::function<Value(Builder&)>;
+using CpuCheck = std::function<Value(Builder&, const std::string& target)>;
 
 /// Copies a function, and expands by one level each operation that has no spelling.
 class Replay {
@@ -127,6 +155,7 @@ class Replay {
     copy_block(source_.body);
     Function result = builder_.finish();
     result.comment = source_.comment;
+    result.target = source_.target;
     return result;
   }
 
@@ -137,6 +166,11 @@ class Replay {
     const Instruction& instruction = source_[id];
     if (instruction.op == Op::Literal) return builder_.literal(instruction.literal, instruction.type.lanes);
     return builder_.add(instruction);
+  }
+
+  Value copy(Instruction instruction) {
+    for (Id& operand : instruction.operands) operand = value(operand).id;
+    return builder_.add(std::move(instruction));
   }
 
   void copy_block(const Block& block) {
@@ -154,9 +188,9 @@ class Replay {
             value(instruction.operands[0]), [&] { copy_block(instruction.body); },
             [&] { copy_block(instruction.otherwise); });
       } else if (instruction.spelling != nullptr || is_structural(instruction.op)) {
-        Instruction copy = instruction;
-        for (Id& operand : copy.operands) operand = value(operand).id;
-        values_[id] = builder_.add(std::move(copy));
+        values_[id] = copy(instruction);
+      } else if (const std::optional<Instruction> both = RowFinder(source_, table_).fused(instruction)) {
+        values_[id] = copy(*both);
       } else {
         values_[id] = snapshot(expand(instruction));
       }
@@ -172,15 +206,10 @@ class Replay {
     const Op op = instruction.op;
     Operation operation{builder_, table_, op, instruction.type, {}, instruction.immediate};
     for (const Id id : instruction.operands) operation.operands.push_back(value(id));
-    if (op == Op::CpuSupported) return cpu_check_(builder_);
+    if (op == Op::CpuSupported) return cpu_check_(builder_, instruction.name);
     if (is_shuffle(op)) return expand_shuffle(operation);
     if (is_access(op)) return expand_access(operation);
-    const int position = op == Op::Fma ? RowFinder(source_, table_).lane_factor(instruction) : -1;
-    if (position < 0) return expand_arithmetic(operation);
-    const Instruction& factor = source_[instruction.operands[position]];
-    const Values operands = {operation.operands[1 - position], value(factor.operands[0]),
-                             operation.operands[2]};
-    return builder_.add(Op::FmaLane, instruction.type, operands, factor.immediate);
+    return expand_arithmetic(operation);
   }
 
   const Function& source_;
@@ -219,17 +248,19 @@ void select_function(Function& function, const Table& table, const CpuCheck& cpu
 Module select_instructions(Module module, const Target& target) {
   // On x86 the compiler may use the target's features for any code in a kernel, so they are always needed.
   bool needs_features = target.architecture == Architecture::X86;
-  const CpuCheck cpu_check = [&](Builder& builder) {
-    if (!needs_features) return builder.literal(number(Type::Bool), 1);
-    const std::string flag = module.name + "_cpu_check";
-    if (std::ranges::find(module.flags, flag) == module.flags.end()) module.flags.push_back(flag);
-    return check_cpu(builder, target, flag);
+  const CpuCheck cpu_check = [&](Builder& builder, const std::string& name) {
+    const Target wanted = name.empty() ? target : find_target(name);
+    if (!has_optional_features(wanted) || (name.empty() && !needs_features))
+      return builder.literal(number(Type::Bool), 1);
+    module.flags.push_back(module.name + "_cpu_check" +
+                           (module.flags.empty() ? "" : std::to_string(module.flags.size() + 1)));
+    return check_cpu(builder, wanted, module.flags.back());
   };
-  const Target baseline{.architecture = target.architecture};
   // Callees come first, so every kernel is selected before the check that guards it.
   for (Function& function : module.functions) {
-    select_function(function, table_for(function.role == Function::Role::Kernel ? target : baseline),
-                    cpu_check);
+    const Target own = target_of(function, target);
+    const Target baseline{.architecture = own.architecture};
+    select_function(function, table_for(function.role == Function::Role::Kernel ? own : baseline), cpu_check);
     needs_features = needs_features || uses_optional_feature(function);
   }
   return module;

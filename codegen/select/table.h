@@ -27,6 +27,7 @@ constexpr int kInRange = -2;    ///< An integer division that cannot trap, or a 
 constexpr int kByLiteral = -3;  ///< A shift by a literal that is less than the width.
 constexpr int kAsBytes = -4;    ///< An access to memory that may have another type, and any alignment.
 constexpr int kAtomic = -5;     ///< An access to one of the module's flags.
+constexpr int kByScalar = -6;   ///< A DotLane whose last operand is a scalar.
 
 struct RowKey {
   Op op;

@@ -37,6 +37,7 @@ void add_scalar(Table& table, const Width& sse) {
        {std::pair(Op::Floor, "NEG_INF"), {Op::Ceil, "POS_INF"}, {Op::Round, "NEAREST_INT"}}) {
     real.with("sse4.1").add(op, format("_mm_cvtss_f32({})", rounding(sse, mode, "_mm_set_ss($0)")));
   }
+  real.with("f16c").add(Op::LoadHalf, "_mm_cvtss_f32(_mm_cvtph_ps(_mm_cvtsi32_si128($e)))");
   const Rows word{table, Type::UInt32};
   word.add(
       Op::Cpuid, "onnx2cpp_cpuid($0, $1, $n)",
@@ -73,6 +74,10 @@ void add_float(const Rows& rows, const Width& mm) {
   rows.add(Op::Pack, mm(format("setr_ps({})", operand_list('$', 0, mm.lanes))));
   rows.add(Op::Bitcast, "$0");
   rows.convert(Op::Truncate, Type::Int32, mm("cvttps_epi32($0)"));
+  const std::string nearest = mm.lanes == 4   ? "sse2.cvtps2dq($0)"
+                              : mm.lanes == 8 ? "avx.cvt.ps2dq.256($0)"
+                                              : "avx512.mask.cvtps2dq.512($0, $R poison, i16 -1, i32 4)";
+  rows.convert(Op::Nearest, Type::Int32, mm("cvtps_epi32($0)"), "call $R @llvm.x86." + nearest);
   rows.with("avx512vl").convert(Op::Truncate, Type::UInt32, mm("cvttps_epu32($0)"));
   rows.of(Type::Int32).convert(Op::Cast, Type::Float32, mm("cvtepi32_ps($0)"));
   rows.of(Type::UInt32).with("avx512vl").convert(Op::Cast, Type::Float32, mm("cvtepu32_ps($0)"));
@@ -248,11 +253,18 @@ void add_partial_moves(const Rows& rows, const Width& mm) {
   }
 }
 
+/// Reads up to 16 bytes, or 32, into an integer vector.
+std::string load_bytes(int bytes) {
+  return bytes > 16 ? "_mm256_loadu_si256(reinterpret_cast<const __m256i*>($p))"
+                    : format("onnx2cpp_load_low<{}>($p)", bytes);
+}
+
 void add_memory(const Rows& rows, const Width& mm) {
   for (const int variant : {kGeneral, kAsBytes}) {
     rows.add(Op::Load, variant, mm("loadu_ps($p)"));
     rows.add(Op::Store, variant, mm("storeu_ps($p, $2)"));
   }
+  rows.with("f16c").add(Op::LoadHalf, mm(format("cvtph_ps({})", load_bytes(2 * mm.lanes))));
   if (rows.table.target.has("avx512vl")) {
     rows.add(Op::LoadFirst, mm(format("maskz_loadu_ps({}((1u << $2) - 1), $p)", mm.mask_type())));
     rows.add(Op::StoreFirst, mm(format("mask_storeu_ps($p, {}((1u << $3) - 1), $2)", mm.mask_type())));
@@ -287,15 +299,18 @@ void add_narrow_moves(const Rows& rows, const Width& mm) {
   if (has_masks) {
     rows.add(Op::LoadNarrow, widen(format("_mm{}_maskz_loadu_epi{}({}((1u << $2) - 1), $p)",
                                           is_long ? "256" : "", bits, mm.mask_type())));
+    // LLVM 22 turns its portable masked store of one truncated lane into a store of all 32 bits.
     rows.add(Op::StoreNarrow,
-             mm(format("mask_cvtepi32_storeu_epi{}($p, {}((1u << $3) - 1), $2)", bits, mm.mask_type())));
+             mm(format("mask_cvtepi32_storeu_epi{}($p, {}((1u << $3) - 1), $2)", bits, mm.mask_type())),
+             format("%wide = zext $3 to i128; %count = trunc i128 %wide to i32; %limit = shl i32 1, %count;"
+                    "%lanes = add i32 %limit, -1; %mask = trunc i32 %lanes to i{0};"
+                    "call void @llvm.x86.avx512.mask.pmov.d{1}.mem.{2}($0, $2, i{0} %mask)",
+                    std::max(mm.lanes, 8), size == 1 ? 'b' : 'w', mm.bits));
   }
   for (int count = has_masks ? mm.lanes : 1; count <= mm.lanes; ++count) {
     const std::string narrow =
         has_masks ? mm(format("cvtepi32_epi{}($2)", bits)) : shuffled_narrow(mm, bits, count);
-    rows.add(Op::LoadNarrow, count,
-             widen(is_long ? "_mm256_loadu_si256(reinterpret_cast<const __m256i*>($p))"
-                           : format("onnx2cpp_load_low<{}>($p)", count * size)));
+    rows.add(Op::LoadNarrow, count, widen(load_bytes(count * size)));
     rows.add(Op::StoreNarrow, count,
              is_long ? format("_mm256_storeu_si256(reinterpret_cast<__m256i*>($p), {})", narrow)
                      : format("onnx2cpp_store_low<{}>($p, {})", count * size, narrow));

@@ -47,7 +47,8 @@ std::vector<Target> make_targets() {
       .architecture = Architecture::X86, .max_lanes = 4, .min_lanes = 4, .unsigned_activations = true};
   const Target v2 =
       extend(sse, "x86-64-v2", "x86-64 with SSE4.2", "x86-64-v2", {"ssse3", "sse4.1", "sse4.2"});
-  Target v3 = extend(v2, "x86-64-v3", "x86-64 with AVX2 and FMA", "x86-64-v3", {"avx", "avx2", "fma"});
+  Target v3 =
+      extend(v2, "x86-64-v3", "x86-64 with AVX2 and FMA", "x86-64-v3", {"avx", "avx2", "fma", "f16c"});
   v3.max_lanes = 8;
   v3.fused_multiply_add = true;
   v3.masked_access = true;
@@ -102,7 +103,7 @@ Host detect_host() {
           {ONNX2CPP_FEATURE("ssse3"), ONNX2CPP_FEATURE("sse4.1"), ONNX2CPP_FEATURE("sse4.2"),
            ONNX2CPP_FEATURE("avx"), ONNX2CPP_FEATURE("avx2"), ONNX2CPP_FEATURE("fma"),
            ONNX2CPP_FEATURE("avx512f"), ONNX2CPP_FEATURE("avx512dq"), ONNX2CPP_FEATURE("avx512bw"),
-           ONNX2CPP_FEATURE("avx512vl"), ONNX2CPP_FEATURE("avx512vnni")},
+           ONNX2CPP_FEATURE("avx512vl"), ONNX2CPP_FEATURE("avx512vnni"), ONNX2CPP_FEATURE("f16c")},
           __builtin_cpu_is("amd") ? "znver4" : "icelake-server"};
 #undef ONNX2CPP_FEATURE
 #elif defined(__aarch64__) && defined(__linux__)

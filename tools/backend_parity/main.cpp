@@ -108,8 +108,8 @@ Invoke compile_cpp(const Module& module, const Target& target, const std::string
       fmt::format("cd '{}' && {} -shared -fPIC -I'{}/runtime_stub' parity.cpp -o parity.so", folder.string(),
                   compiler, ONNX2CPP_SOURCE_DIR);
   // NOLINTNEXTLINE(bugprone-command-processor)
-  void* library =
-      std::system(command.c_str()) == 0 ? dlopen((folder / "parity.so").c_str(), RTLD_NOW) : nullptr;
+  const bool is_built = std::system(command.c_str()) == 0;
+  void* library = is_built ? dlopen((folder / "parity.so").c_str(), RTLD_NOW) : nullptr;
   if (library == nullptr) fail<UsageError>("this did not give a library: {}", command);
   fs::remove_all(folder);
   return reinterpret_cast<Invoke>(dlsym(library, "parity_invoke"));

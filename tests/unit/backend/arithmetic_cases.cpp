@@ -139,28 +139,4 @@ void add_arithmetic_cases(std::vector<Case>& cases, const Target& target, bool e
   }
 }
 
-void add_dot_cases(std::vector<Case>& cases, const Target& target) {
-  Numbers words;
-  for (const int64_t word : {0U, 0xffffffffU, 0x80808080U, 0x7f7f7f7fU, 0x01807fffU, 0x12f456c8U}) {
-    words.push_back(Scalar::from_int(Type::Int32, word));
-  }
-  for (const int lanes : widths_of(target)) {
-    for (const bool is_signed : {false, true}) {
-      const auto formula = [=](const Values& x) {
-        return x[0].builder->add(Op::Dot, x[0].type(), {x[1], x[0], x[1]}, is_signed);
-      };
-      const auto reference = [=](const Numbers& x) {
-        int64_t sum = x[1].as_int();
-        for (int shift = 0; shift < 32; shift += 8) {
-          const auto a = static_cast<uint8_t>(x[0].bits >> shift);
-          sum += (is_signed ? static_cast<int8_t>(a) : a) * static_cast<int8_t>(x[1].bits >> shift);
-        }
-        return Scalar::from_int(Type::Int32, sum);
-      };
-      cases.push_back(elementwise(is_signed ? "signed Dot" : "unsigned Dot", lanes, all_pairs(words), formula,
-                                  reference));
-    }
-  }
-}
-
 }  // namespace onnx2cpp::kernel::test

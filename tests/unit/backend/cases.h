@@ -11,6 +11,9 @@ namespace onnx2cpp::kernel::test {
 /// every target, so they are included only if `every_type`.
 void add_arithmetic_cases(std::vector<Case>& cases, const Target& target, bool every_type);
 void add_dot_cases(std::vector<Case>& cases, const Target& target);
+/// What quantized kernels need besides: narrow accesses, float16, words of four bytes, and rounding to
+/// integers.
+void add_quantized_cases(std::vector<Case>& cases, const Target& target);
 /// The Float32 functions, against the C library in double precision.
 void add_math_cases(std::vector<Case>& cases, const Target& target);
 /// Shuffles, loads and stores.

@@ -92,7 +92,7 @@ Program link(const std::vector<Case>& cases) {
       Values arguments;
       for (int k = 0; k < length(item.inputs); ++k) {
         const Type type = item.inputs[k].front().type;
-        const int64_t start = item.reads_tail
+        const int64_t start = item.reads_tail && k + 1 == length(item.inputs)
                                   ? length(program.input) - length(item.inputs[k]) * bytes_of(type)
                                   : input_starts[i][k];
         arguments.push_back(entry.access(Op::Offset, const_pointer(type), input, start));

@@ -20,6 +20,7 @@ struct Route {
   std::string target;
   std::string compiler;  ///< With its flags. It only links an Object.
   std::string emulator;
+  bool has_hook = false;  ///< Whether the context's parallel_for is `run_backwards`, or null.
 };
 
 /// The JIT and GCC for a target that runs here; an object and the cross compiler for AArch64 otherwise.
@@ -27,6 +28,9 @@ std::vector<Route> routes_for(const std::string& target);
 /// Empty where the tool is not installed.
 std::string gcc();
 std::string clang();
+/// Skips the test if the command's tool is not installed, so that it starts with a space.
+void require_tool(const std::string& command);
+constexpr std::string_view kStrictFlags = "-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror";
 
 struct Outcome {
   int status = 0;
@@ -50,7 +54,7 @@ struct Case {
   double ulps = 0;
   double absolute = 0;    ///< A difference that is always allowed.
   bool any_zero = false;  ///< Whether a zero may have the other sign.
-  /// Whether the only input is the last of `tail_numbers()`, with unreadable memory after it.
+  /// Whether the last input is the last bytes of `tail_numbers()`, with unreadable memory after it.
   bool reads_tail = false;
 };
 

@@ -12,6 +12,7 @@ std::vector<Case> all_cases(const std::string& name) {
   add_dot_cases(cases, target);
   add_math_cases(cases, target);
   add_movement_cases(cases, target);
+  add_quantized_cases(cases, target);
   return cases;
 }
 

@@ -69,6 +69,49 @@ TEST_CASE("Dot uses the CPU's own instruction") {
   CHECK(has_instruction(compile_object(arm, neon, {}), 0xffe0fc00, 0x4e809400));
 }
 
+TEST_CASE("SDOT takes a lane, and the CPU is checked for it") {
+  const Target target = find_target("cortex-a76");
+  const Module module = module_of(target.name, Type::Int32, [](Value a, Value b) {
+    return a.builder->add(Op::Dot, a.type(), {a, a.builder->add(Op::SplatLane, a.type(), {b}, 3), a}, 1);
+  });
+  CHECK_THAT(print_cpp(module, target),
+             ContainsSubstring("vdotq_laneq_s32(") && ContainsSubstring("DOT_PRODUCTS"));
+  // SDOT Vd.4S, Vn.16B, Vm.4B[3]
+  CHECK(has_instruction(compile_object(module, target, {}), 0xffe0fc00, 0x4fa0e800));
+  CHECK(module.flags.size() == 1);
+  CHECK(module_of(target.name, Type::Float32, relu).flags.empty());
+}
+
+TEST_CASE("Rounding to an integer is one instruction") {
+  const auto source = [](const std::string& target, Op conversion) {
+    const Module module = module_of(target, Type::Float32, [=](Value a, Value /*unused*/) {
+      const Value whole = a.builder->convert(conversion, apply(Op::Round, {a}), Type::Int32);
+      return a.builder->convert(Op::Bitcast, whole, Type::Float32);
+    });
+    return print_cpp(module, find_target(target));
+  };
+  CHECK_THAT(source("x86-64-v3", Op::Truncate), ContainsSubstring("_mm256_cvtps_epi32(_mm256_loadu_ps(x))"));
+  CHECK_THAT(source("aarch64", Op::Cast), ContainsSubstring("vcvtnq_s32_f32(vld1q_f32(x))"));
+}
+
+TEST_CASE("Float16 is widened by the CPU's own instruction") {
+  const auto widen = [](Value a, Value /*unused*/) {
+    const Value x{a.builder, a.builder->function().parameters[0]};
+    const Value halves = a.builder->access(Op::Offset, const_pointer(Type::UInt16), x, 0);
+    return a.builder->access(Op::LoadHalf, a.type(), halves, 0);
+  };
+  for (const auto& [name, intrinsic] : {std::pair("x86-64-v3", "_mm256_cvtph_ps("),
+                                        {"x86-64-v4", "_mm512_cvtph_ps("},
+                                        {"aarch64", "vcvt_f32_f16("}}) {
+    CHECK_THAT(print_cpp(module_of(name, Type::Float32, widen), find_target(name)),
+               ContainsSubstring(intrinsic));
+  }
+  for (const char* name : {"generic", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"}) {
+    CHECK_THAT(compile_object(module_of(name, Type::Float32, widen), find_target(name), {}),
+               !ContainsSubstring("extendhf") && !ContainsSubstring("h2f"));
+  }
+}
+
 TEST_CASE("A maximum with a literal is one instruction") {
   CHECK_THAT(
       print_cpp(module_of("x86-64-v3", Type::Float32, relu), find_target("x86-64-v3")),

@@ -12,13 +12,12 @@
 #include "runtime_stub/onnx2cpp_runtime.h"
 #include "tests/unit/backend/harness.h"
 #include "tests/unit/backend/runner/guarded_bytes.h"
+#include "tests/unit/backend/runner/test_context.h"
 
 namespace onnx2cpp::kernel::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kStrictFlags = "-std=c++11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror";
 
 /// The path that CMake found, quoted for the shell, or nothing.
 std::string tool(const std::string& path) { return path.ends_with("NOTFOUND") ? "" : "'" + path + "'"; }
@@ -31,12 +30,13 @@ std::string read_file(const fs::path& path) {
   return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
 }
 
-Outcome run_in_jit(const Module& module, const Target& target, const std::string& input, std::string output) {
-  const Jit jit(module, target);
+Outcome run_in_jit(const Module& module, const Route& route, const std::string& input, std::string output) {
+  const Jit jit(module, find_target(route.target));
   const GuardedBytes guarded(input.data(), input.size());
   const void* inputs = guarded.data();
   void* outputs = output.data();
-  const onnx2cpp_context context{};
+  onnx2cpp_context context{};
+  if (route.has_hook) add_hook(context);
   using Invoke = onnx2cpp_status(const onnx2cpp_context*, const void* const*, void* const*, int64_t*);
   const int status = reinterpret_cast<Invoke*>(jit.entry())(&context, &inputs, &outputs, nullptr);
   return {status, std::move(output)};
@@ -46,6 +46,13 @@ Outcome run_in_jit(const Module& module, const Target& target, const std::string
 
 std::string gcc() { return tool(ONNX2CPP_TEST_GCC); }
 std::string clang() { return tool(ONNX2CPP_TEST_CLANG); }
+
+void require_tool(const std::string& command) {
+  if (!command.starts_with(' ')) return;
+  INFO("ONNX2CPP_REQUIRE_ALL forbids skipping for want of a compiler or emulator");
+  REQUIRE(std::getenv("ONNX2CPP_REQUIRE_ALL") == nullptr);
+  SKIP("a compiler or emulator is not installed");
+}
 
 std::vector<Route> routes_for(const std::string& target) {
   const Target found = find_target(target);
@@ -61,12 +68,8 @@ std::vector<Route> routes_for(const std::string& target) {
 Outcome run(const Module& module, const Route& route, const std::string& input, std::string output) {
   const Target target = find_target(route.target);
   if (route.emulator.empty() && !runs_here(target)) SKIP("this CPU cannot run " << target.name);
-  if (route.kind == Route::Kind::Jit) return run_in_jit(module, target, input, std::move(output));
-  if (route.compiler.starts_with(' ')) {
-    INFO("ONNX2CPP_REQUIRE_ALL forbids skipping for want of a compiler or emulator");
-    REQUIRE(std::getenv("ONNX2CPP_REQUIRE_ALL") == nullptr);
-    SKIP("a compiler or emulator for " << target.name << " is not installed");
-  }
+  if (route.kind == Route::Kind::Jit) return run_in_jit(module, route, input, std::move(output));
+  require_tool(route.compiler);
 
   // The folder stays if the program does not build.
   const fs::path folder = fs::temp_directory_path() / fmt::format("onnx2cpp_backend_{}", getpid());
@@ -85,12 +88,12 @@ Outcome run(const Module& module, const Route& route, const std::string& input, 
     return std::system(fmt::format("cd '{}' && {}", folder.string(), command).c_str());
   };
   const std::string build = fmt::format(
-      "{0} {1} -I'{2}' -I'{2}/runtime_stub' -I'{2}/tests/unit/backend/runner' subject* "
+      "{0} -std=c++11 {1} -I'{2}' -I'{2}/runtime_stub' -I'{2}/tests/unit/backend/runner' subject* "
       "'{2}/tests/unit/backend/runner/main.cpp' -o program",
       route.compiler, kStrictFlags, ONNX2CPP_SOURCE_DIR);
   INFO("in " << folder << ": " << build);
   REQUIRE(shell(build) == 0);
-  const int status = shell(route.emulator + " ./program input output");
+  const int status = shell(route.emulator + " ./program input output" + (route.has_hook ? " hook" : ""));
   REQUIRE(WIFEXITED(status));
   Outcome outcome{WEXITSTATUS(status), read_file(folder / "output")};
   fs::remove_all(folder);
