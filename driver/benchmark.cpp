@@ -57,28 +57,24 @@ struct LayerClock {
   int32_t running = -1;
   Clock::time_point since;
 
-  static void hook(void* user, int32_t layer) {
-    LayerClock& clock = *static_cast<LayerClock*>(user);
+  void start(int layer) {
     const Clock::time_point now = Clock::now();
-    if (clock.running >= 0)
-      clock.seconds[clock.running] += std::chrono::duration<double>(now - clock.since).count();
-    clock.running = layer;
-    clock.since = now;
+    if (running >= 0) seconds.at(running) += std::chrono::duration<double>(now - since).count();
+    running = layer;
+    since = now;
   }
 };
 
 std::vector<double> time_layers(Stopwatch& watch, size_t layers, double seconds) {
   Call& call = watch.call;
   LayerClock clock;
-  call.context().profile = &LayerClock::hook;
-  call.context().user = &clock;
+  call.set_profile([&](int layer) { clock.start(layer); });
   const auto samples = collect(seconds, [&] {
     watch.sample([&] { clock = {std::vector<double>(layers)}; });
     for (double& time : clock.seconds) time /= watch.repeats;
     return clock.seconds;
   });
-  call.context().profile = nullptr;
-  call.context().user = nullptr;
+  call.set_profile(nullptr);
 
   std::vector<double> medians;
   for (size_t layer = 0; layer < layers; ++layer) {

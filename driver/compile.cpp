@@ -12,6 +12,7 @@
 #include "driver/describe.h"
 #include "driver/inputs.h"
 #include "driver/names.h"
+#include "driver/target_list.h"
 #include "onnx2cpp/catalog.h"
 
 namespace onnx2cpp::driver {
@@ -42,7 +43,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   for (const auto* functions : {&options.model.custom_ops, &options.model.custom_nodes}) {
     for (const auto& [key, function] : *functions) check_function_name(function, name);
   }
-  const Target target = find_target(options.target);
+  const TargetList list = parse_targets(options.target);
   const auto observe = [&](std::string_view stage, const std::function<std::string()>& print) {
     if (options.dump && options.dump_after.contains(std::string(stage))) options.dump(stage, print());
   };
@@ -52,20 +53,27 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   observe("import", [&] { return to_string(model.graph); });
 
   announce(options, "optimising");
-  const ir::Schedule schedule = passes::schedule_graph(
-      model.graph, target, {options.tile_rows, length(model.signature.states), observe});
+  std::vector<kernel::Variant> variants;
+  for (const Target& target : list.targets) {
+    variants.push_back(
+        {target, passes::schedule_graph(model.graph, target,
+                                        {options.tile_rows, length(model.signature.states), observe})});
+  }
 
   announce(options, "generating kernels");
   const bool weights_in_file = options.weights == Weights::File;
   kernel::Program program =
-      kernel::generate_program(schedule, model.signature, target, {name, options.profile, weights_in_file});
+      kernel::generate_program(variants, model.signature, {name, options.profile, weights_in_file});
   observe("kernels", [&] { return to_string(program.module); });
 
+  const Target& target = list.targets.front();
   program.module = kernel::select_instructions(std::move(program.module), target);
   observe("select", [&] { return to_string(program.module); });
 
-  Report report = describe(model, schedule, program);
-  report.target = target.name;
+  Report report = describe(model, program);
+  report.target = list.names();
+  report.notes.insert(report.notes.end(), list.notes.begin(), list.notes.end());
+  report.threads = options.threads;
   report.profile = options.profile;
   for (const auto& [output, input] : options.model.states)
     std::ranges::find(report.states, input, &StateInfo::name)->output = output;

@@ -12,7 +12,7 @@ namespace onnx2cpp::driver {
 
 /// A model that is ready for any back end.
 struct Compilation {
-  Target target;
+  Target target;    ///< The best, if there are several.
   ir::Model model;  ///< As imported, before any pass.
   kernel::Module module;
   Report report;

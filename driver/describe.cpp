@@ -34,7 +34,8 @@ StateInfo describe_state(const ir::Port& port) {
 }
 
 LayerInfo describe_layer(const kernel::Layer& layer) {
-  LayerInfo info{layer.function, layer.kind, layer.description, {}, layer.multiply_adds, layer.bytes_moved};
+  LayerInfo info{layer.function,      layer.kind,        layer.description, {},
+                 layer.multiply_adds, layer.bytes_moved, layer.target};
   for (const auto& origin : layer.origins) {
     if (origin) info.nodes.push_back({origin->name, origin->op_type});
   }
@@ -54,7 +55,7 @@ std::vector<std::string> outside_symbols(const kernel::Module& module) {
 
 }  // namespace
 
-Report describe(const ir::Model& model, const ir::Schedule& schedule, const kernel::Program& program) {
+Report describe(const ir::Model& model, const kernel::Program& program) {
   const ir::Signature& signature = model.signature;
   Report report;
   report.name = program.module.name;
@@ -73,7 +74,7 @@ Report describe(const ir::Model& model, const ir::Schedule& schedule, const kern
 
   report.containers = signature.containers;
   for (const kernel::Layer& layer : program.layers) report.layers.push_back(describe_layer(layer));
-  report.workspace_bytes = schedule.workspace_bytes;
+  report.workspace_bytes = program.workspace_bytes;
   for (const ir::Port& port : signature.states) report.states.push_back(describe_state(port));
   report.state_bytes = program.state_bytes;
   report.custom_functions = model.custom_functions;

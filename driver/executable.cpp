@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "driver/containers.h"
+#include "driver/target_list.h"
 #include "driver/tensors.h"
 
 namespace onnx2cpp::driver {
@@ -29,12 +30,26 @@ static_assert(offsetof(onnx2cpp_context, profile) == offset_of(ContextField::Pro
 static_assert(offsetof(onnx2cpp_context, user) == offset_of(ContextField::User));
 static_assert(offsetof(onnx2cpp_context, seed) == offset_of(ContextField::Seed));
 
-const Options& require_runnable(const Options& options) {
-  if (!runs_here(find_target(options.target))) {
+Target running_target(const Options& options) {
+  const TargetList list = parse_targets(options.target);
+  if (list.chosen_here() == nullptr) {
     fail<UsageError>(
         "this machine cannot run code for the target {}. `onnx2cpp targets` shows those that it can",
         options.target);
   }
+  return *list.chosen_here();
+}
+
+/// Drops the layers of other targets, and tells how many came before those that stay.
+int keep_target(Report& report, const std::string& target) {
+  const auto first = std::ranges::find(report.layers, target, &LayerInfo::target) - report.layers.begin();
+  std::erase_if(report.layers, [&](const LayerInfo& layer) { return layer.target != target; });
+  report.target = target;
+  return static_cast<int>(first);
+}
+
+const Options& require_runnable(const Options& options) {
+  running_target(options);
   if (!options.model.custom_ops.empty() || !options.model.custom_nodes.empty()) {
     fail<UsageError>(
         "run, verify and bench compile the model inside onnx2cpp, which cannot link your custom functions. "
@@ -47,7 +62,7 @@ const Options& require_runnable(const Options& options) {
 
 kernel::Jit load(const Compilation& compiled, const Options& options) {
   announce(options, "compiling with LLVM");
-  return {compiled.module, compiled.target};
+  return {compiled.module, running_target(options)};
 }
 
 }  // namespace
@@ -59,7 +74,9 @@ void Memory::fill(uint8_t value) { std::memset(data(), value, lines_.size() * si
 Executable::Executable(const std::filesystem::path& file, const Options& options, const Inputs& examples)
     : compiled_(compile_for(file, require_runnable(options), examples)),
       jit_(load(compiled_, options)),
-      weights_(std::ssize(compiled_.weights_file), 0) {
+      weights_(std::ssize(compiled_.weights_file), 0),
+      pool_(options.threads),
+      first_layer_(keep_target(compiled_.report, running_target(options).name)) {
   std::ranges::copy(compiled_.weights_file, weights_.data());
   compiled_.weights_file = std::vector<std::byte>();
 }
@@ -76,12 +93,26 @@ Call::Call(const Executable& executable, const Arguments& arguments, Memory& sta
   context_.workspace = allocate(report.workspace_bytes);
   context_.state = state.data();
   context_.weights = executable.weights();
+  context_.user = this;
+  context_.parallel_for = [](void* user, void (*task)(void*, int32_t), void* closure, int32_t count) {
+    static_cast<Call*>(user)->executable_.pool().run(task, closure, count);
+  };
   for (const Tensor& input : arguments.inputs) {
     std::byte* copy = allocate(std::ssize(input.bytes));
     std::ranges::copy(input.bytes, copy);
     inputs_.push_back(input.absent ? nullptr : copy);
   }
   for (const TensorInfo& output : report.outputs) outputs_.push_back(allocate(output.max_bytes()));
+}
+
+void Call::set_profile(std::function<void(int)> hook) {
+  profile_ = std::move(hook);
+  context_.profile = nullptr;
+  if (!profile_) return;
+  context_.profile = [](void* user, int32_t layer) {
+    const Call& call = *static_cast<Call*>(user);
+    call.profile_(layer < 0 ? layer : layer - call.executable_.first_layer());
+  };
 }
 
 void Call::invoke_or_throw() {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "codegen/llvm/llvm_backend.h"
 #include "driver/inputs.h"
+#include "driver/thread_pool.h"
 #include "runtime_stub/onnx2cpp_runtime.h"
 
 namespace onnx2cpp::driver {
@@ -35,9 +37,13 @@ class Executable {
   /// calls custom functions.
   Executable(const std::filesystem::path& file, const Options& options, const Inputs& examples);
 
+  /// Of several targets, it describes the one that runs on this machine.
   const Report& report() const { return compiled_.report; }
   const ir::Model& model() const { return compiled_.model; }
   const void* weights() const { return weights_.data(); }
+  const ThreadPool& pool() const { return pool_; }
+  /// What the profiling hook calls the first of the report's layers.
+  int first_layer() const { return first_layer_; }
   onnx2cpp_status invoke(const onnx2cpp_context& context, const void* const* inputs, void* const* outputs,
                          int64_t* dims) const;
 
@@ -45,6 +51,8 @@ class Executable {
   Compilation compiled_;
   kernel::Jit jit_;
   Memory weights_;  ///< With `--weights file`.
+  ThreadPool pool_;
+  int first_layer_ = 0;
 };
 
 /// The memory of one call, which can be repeated. The workspace and the outputs start as NaNs, so
@@ -52,8 +60,12 @@ class Executable {
 class Call {
  public:
   Call(const Executable& executable, const Arguments& arguments, Memory& state);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
 
   onnx2cpp_context& context() { return context_; }
+  /// Sets the profiling hook, which gets a position in the report's layers, or -1. Null removes it.
+  void set_profile(std::function<void(int layer)> hook);
   onnx2cpp_status invoke() {
     return executable_.invoke(context_, inputs_.data(), outputs_.data(), dims_.data());
   }
@@ -66,7 +78,8 @@ class Call {
 
   const Executable& executable_;
   std::vector<Memory> memory_;
-  onnx2cpp_context context_{};
+  onnx2cpp_context context_{};  ///< Its `user` is this object.
+  std::function<void(int)> profile_;
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;
   std::vector<int64_t> dims_;

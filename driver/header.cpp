@@ -382,8 +382,13 @@ class {0}_model {{
     if (!report_.weights_file.empty())
       add_field("const void*", "weights",
                 fmt::format("The contents of {}_WEIGHTS_FILE, which are not copied.", prefix_));
-    if (!report_.custom_functions.empty())
-      add_field("void*", "user", "The first argument of the custom functions.");
+    if (report_.threads > 1) {
+      add_field(
+          "decltype(onnx2cpp_context::parallel_for)", "parallel_for",
+          "Runs tasks on threads, as onnx2cpp_pool_run in onnx2cpp_threads.h does. Null runs them in turn.");
+    }
+    if (report_.threads > 1 || !report_.custom_functions.empty())
+      add_field("void*", "user", "The first argument of the hook and of any custom functions.");
     if (report_.draws_random_numbers)
       add_field("uintptr_t", "seed", "Decides the random numbers. Change it between calls for new ones.");
     return parts;

@@ -91,6 +91,7 @@ Json layers_json(const std::vector<LayerInfo>& layers) {
     for (const NodeInfo& node : layer.nodes)
       nodes.push_back({{"name", node.name}, {"op_type", node.op_type}});
     list.push_back({{"function", layer.function},
+                    {"target", layer.target},
                     {"kind", layer.kind},
                     {"shapes", layer.shapes},
                     {"nodes", nodes},
@@ -105,6 +106,7 @@ Json summary_json(const Report& report) {
           {"generator", kGenerator},
           {"version", version()},
           {"target", report.target},
+          {"threads", report.threads},
           {"inputs", tensors_json(report.inputs, report.dims)},
           {"outputs", tensors_json(report.outputs, report.dims)},
           {"dims", dims_json(report.dims)},

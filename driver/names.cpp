@@ -87,8 +87,10 @@ std::string model_name(const std::string& requested, const std::filesystem::path
 }
 
 void check_function_name(const std::string& function, const std::string& model) {
-  constexpr std::string_view kOwn = " _cpu_check _dims _invoke _model _reset _run _run_layers _weights ";
-  const bool is_own = function.starts_with(model) && is_among(kOwn, function.substr(model.size()));
+  constexpr std::string_view kOwn = " _dims _invoke _model _reset _run _weights ";
+  const bool is_own = (function.starts_with(model) && is_among(kOwn, function.substr(model.size()))) ||
+                      function.starts_with(model + "_cpu_check") ||
+                      function.starts_with(model + "_run_layers");
   const bool is_like_kernel = function.starts_with("layer") && is_digit(function[std::strlen("layer")]);
   if (!is_free_identifier(function) || is_own || is_like_kernel || is_among(kMacros, function) ||
       is_among(" main memcpy memmove memset ", function)) {

@@ -13,7 +13,8 @@ int64_t TensorInfo::max_bytes() const { return driver::count_bytes(type, max_sha
 
 int64_t Report::multiply_adds() const {
   int64_t total = 0;
-  for (const LayerInfo& layer : layers) total += layer.multiply_adds;
+  for (const LayerInfo& layer : layers)
+    total += layer.target == layers.front().target ? layer.multiply_adds : 0;
   return total;
 }
 

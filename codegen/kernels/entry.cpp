@@ -24,6 +24,22 @@ Value checked_symbol(Value given, const ir::RunTimeDim& dim) {
   return symbol / step;
 }
 
+void call_best(Builder& builder, std::span<const Function> drivers, const Values& arguments) {
+  for (const Function& driver : drivers) {
+    const auto call = [&] {
+      builder.add(Op::Return, {}, {builder.call(driver.name, driver.result, arguments)});
+    };
+    const Value supported =
+        builder.add({.op = Op::CpuSupported, .type = number(Type::Bool), .name = driver.target});
+    if (&driver == &drivers.back()) {
+      fail_if(~supported, Status::UnsupportedCpu);
+      call();
+    } else {
+      builder.branch(supported, call);
+    }
+  }
+}
+
 }  // namespace
 
 void return_status(Builder& builder, Status status) {
@@ -52,8 +68,8 @@ Value context_field(Value context, ContextField field, ValueType type) {
   return context.builder->add(Op::LoadPointer, type, {context}, static_cast<int64_t>(field));
 }
 
-Function generate_entry(const ir::Signature& signature, const Function& driver, const ContextNeeds& needs,
-                        const std::string& model_name) {
+Function generate_entry(const ir::Signature& signature, std::span<const Function> drivers,
+                        const ContextNeeds& needs, const std::string& model_name) {
   Builder builder(model_name + "_invoke", Function::Role::Entry, number(Type::Int32));
   const Value context = builder.parameter("context", const_pointer(Type::UInt8));
   const Value inputs = builder.parameter("inputs", const_pointer(Type::UInt8));
@@ -73,8 +89,8 @@ Function generate_entry(const ir::Signature& signature, const Function& driver, 
       require_within(builder.load(header, i), (*needs.weights)[i], (*needs.weights)[i], Status::BadWeights);
     }
   }
-  fail_if(~builder.add(Op::CpuSupported, number(Type::Bool), {}), Status::UnsupportedCpu);
 
+  const Function& driver = drivers.front();
   for (const auto& [array, count] :
        {std::pair(inputs, length(signature.inputs)), std::pair(outputs, length(signature.outputs))}) {
     for (int i = 0; i < count; ++i) {
@@ -88,7 +104,7 @@ Function generate_entry(const ir::Signature& signature, const Function& driver, 
     if (signature.dims[i].from_caller)
       arguments.push_back(checked_symbol(builder.load(dims, i), signature.dims[i]));
   }
-  builder.add(Op::Return, {}, {builder.call(driver.name, driver.result, arguments)});
+  call_best(builder, drivers, arguments);
   return builder.finish();
 }
 

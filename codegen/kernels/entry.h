@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "codegen/ir/builder.h"
 #include "codegen/kernels/program.h"
@@ -15,10 +16,11 @@ struct ContextNeeds {
   std::optional<WeightsHeader> weights;
 };
 
-/// NAME_invoke. It checks what the caller gave, and calls `driver` with the context, the workspace, the
-/// inputs, the outputs, `dims` and the symbols of the caller's dimensions.
-Function generate_entry(const ir::Signature& signature, const Function& driver, const ContextNeeds& needs,
-                        const std::string& model_name);
+/// NAME_invoke. It checks what the caller gave, and calls the first of `drivers` whose target the CPU
+/// supports with the context, the workspace, the inputs, the outputs, `dims` and the symbols of the caller's
+/// dimensions.
+Function generate_entry(const ir::Signature& signature, std::span<const Function> drivers,
+                        const ContextNeeds& needs, const std::string& model_name);
 
 void return_status(Builder& builder, Status status);
 void fail_if(Value condition, Status status);

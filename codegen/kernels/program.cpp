@@ -14,19 +14,19 @@ namespace {
 using ir::Buffer;
 using Source = ir::HiddenDim::Source;
 
-/// Writes the function that runs the schedule, and the kernels that it calls.
+/// Writes the function that runs one variant's schedule, and adds the kernels that it calls to the program.
 class DriverWriter {
  public:
-  DriverWriter(const ir::Schedule& schedule, const ir::Signature& signature, const Target& target,
-               const ProgramOptions& options)
-      : schedule_(schedule),
+  DriverWriter(const Variant& variant, const ir::Signature& signature, const ProgramOptions& options,
+               std::string name, Program& program, WeightPool& weights)
+      : schedule_(variant.schedule),
         signature_(signature),
-        target_(target),
+        target_(variant.target),
         options_(options),
-        builder_(options.name + "_run_layers", Function::Role::Driver, number(Type::Int32)),
-        weights_(options.weights_in_file) {
-    program_.module.name = options.name;
-    program_.state_bytes = schedule.state_bytes;
+        builder_(std::move(name), Function::Role::Driver, number(Type::Int32)),
+        program_(program),
+        weights_(weights),
+        state_bytes_(schedule_.state_bytes) {
     context_ = builder_.parameter("context", const_pointer(Type::UInt8));
     workspace_ = builder_.parameter("workspace", pointer(Type::UInt8));
     for (const ir::Port& port : signature.inputs)
@@ -39,7 +39,7 @@ class DriverWriter {
     }
   }
 
-  Program run() {
+  Function run() {
     for (const ir::HiddenDim& dim : signature_.hidden_dims)
       builder_.bind(dim.symbol.name(), hidden_value(dim));
     write(schedule_.steps, 1);
@@ -49,14 +49,9 @@ class DriverWriter {
     Function driver = builder_.finish();
     driver.comment = {
         "Runs the layers in order. Each tensor has a fixed place in the workspace or the weights."};
-
-    ContextNeeds needs{schedule_.workspace_bytes > 0, program_.state_bytes > 0};
-    if (options_.weights_in_file) needs.weights = weights_.write_header();
-    Function entry = generate_entry(signature_, driver, needs, options_.name);
-    program_.module.functions.push_back(std::move(driver));
-    program_.module.functions.push_back(std::move(entry));
-    program_.module.weights = weights_.take();
-    return std::move(program_);
+    program_.workspace_bytes = std::max(program_.workspace_bytes, schedule_.workspace_bytes);
+    program_.state_bytes = std::max(program_.state_bytes, state_bytes_);
+    return driver;
   }
 
  private:
@@ -72,8 +67,8 @@ class DriverWriter {
       const Value word = context_field(context_, ContextField::Seed, const_pointer(Type::UInt8));
       return builder_.add(Op::Address, number(Type::Index), {word}) & std::numeric_limits<int32_t>::max();
     }
-    const Value excess = builder_.load(state_extents(), program_.state_bytes / bytes_of(Type::Int64));
-    program_.state_bytes += bytes_of(Type::Int64);
+    const Value excess = builder_.load(state_extents(), state_bytes_ / bytes_of(Type::Int64));
+    state_bytes_ += bytes_of(Type::Int64);
     require_within(excess, 0, dim.symbol.max() - dim.symbol.min(), Status::BadState);
     return as_index(excess) + builder_.index(dim.symbol.min());
   }
@@ -168,7 +163,7 @@ class DriverWriter {
     call_hook(length(program_.layers));
     builder_.call(known->second, {}, arguments);
     program_.layers.push_back({known->second, std::string(facts.kind()), stage.description, stage.origins,
-                               stage.multiply_adds() * repeats, bytes_moved(facts) * repeats});
+                               stage.multiply_adds() * repeats, bytes_moved(facts) * repeats, target_.name});
   }
 
   Value point_at(const PointerArgument& argument, ValueType type) {
@@ -225,8 +220,9 @@ class DriverWriter {
   const Target& target_;
   const ProgramOptions& options_;
   Builder builder_;
-  Program program_;
-  WeightPool weights_;
+  Program& program_;
+  WeightPool& weights_;
+  int64_t state_bytes_;  ///< The tensors, and the extents that have been given a place so far.
   std::unordered_map<std::string, std::string> names_by_code_;
   Value context_, workspace_, dims_;
   Values inputs_, outputs_;
@@ -234,9 +230,26 @@ class DriverWriter {
 
 }  // namespace
 
-Program generate_program(const ir::Schedule& schedule, const ir::Signature& signature, const Target& target,
+Program generate_program(std::span<const Variant> variants, const ir::Signature& signature,
                          const ProgramOptions& options) {
-  return DriverWriter(schedule, signature, target, options).run();
+  Program program{.module = {.name = options.name}};
+  std::vector<Function>& functions = program.module.functions;
+  WeightPool weights(options.weights_in_file);
+  std::vector<Function> drivers;
+  for (const Variant& variant : variants) {
+    const std::string target = variants.size() > 1 ? variant.target.name : "";
+    std::string name = options.name + "_run_layers" + (target.empty() ? "" : "_" + target);
+    std::ranges::replace(name, '-', '_');
+    const size_t earlier = functions.size();
+    functions.push_back(DriverWriter(variant, signature, options, name, program, weights).run());
+    for (Function& function : std::span(functions).subspan(earlier)) function.target = target;
+    drivers.push_back(functions.back());
+  }
+  ContextNeeds needs{program.workspace_bytes > 0, program.state_bytes > 0};
+  if (options.weights_in_file) needs.weights = weights.write_header();
+  functions.push_back(generate_entry(signature, drivers, needs, options.name));
+  program.module.weights = weights.take();
+  return program;
 }
 
 }  // namespace onnx2cpp::kernel

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,11 +21,13 @@ struct Layer {
   std::vector<std::shared_ptr<const ir::Origin>> origins;  ///< The main one comes first.
   int64_t multiply_adds = 0;
   int64_t bytes_moved = 0;  ///< The sizes of its operands and result.
+  std::string target;
 };
 
 struct Program {
   Module module;
-  std::vector<Layer> layers;
+  std::vector<Layer> layers;  ///< Those of each variant in turn.
+  int64_t workspace_bytes = 0;
   int64_t state_bytes = 0;  ///< All zeros is the state after a reset.
 };
 
@@ -38,8 +41,15 @@ struct ProgramOptions {
   bool weights_in_file = false;
 };
 
-/// Generates a kernel for each stage, packs the weights for them and adds the entry that calls them.
-Program generate_program(const ir::Schedule& schedule, const ir::Signature& signature, const Target& target,
+/// The model as scheduled for one target.
+struct Variant {
+  Target target;
+  ir::Schedule schedule;
+};
+
+/// Generates a kernel for each stage, packs the weights for them and adds the entry, which runs the first
+/// variant that the CPU supports. Variants share the workspace, the state and equal weights.
+Program generate_program(std::span<const Variant> variants, const ir::Signature& signature,
                          const ProgramOptions& options);
 
 }  // namespace onnx2cpp::kernel

@@ -63,7 +63,7 @@ void check_aarch64(Builder& builder, const std::function<void()>& accept) {
 Value check_cpu(Builder& builder, const Target& target, const std::string& flag) {
   const ValueType integer = number(Type::Int32);
   const Value remembered = builder.add({.op = Op::Global, .type = pointer(Type::Int32), .name = flag});
-  builder.comment("Checks the CPU on the first call: 1 if it has the target's instructions, and 2 if not.");
+  builder.comment("Checks the CPU on the first call: 1 if it runs " + target.name + ", and 2 if not.");
   const Value answer = builder.variable("cpu", builder.load(remembered, 0));
   builder.branch(equal(answer, double{Unknown}), [&] {
     builder.assign(answer, builder.literal(integer, No));

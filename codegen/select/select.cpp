@@ -17,11 +17,6 @@ bool is_structural(Op op) {
 bool is_shuffle(Op op) { return op >= Op::Splat && op < Op::Load; }
 bool is_access(Op op) { return op >= Op::Load && op <= Op::Prefetch; }
 
-/// Whether some CPUs of the target's architecture lack one of its features.
-bool has_optional_features(const Target& target) {
-  return target.architecture == Architecture::X86 || target.has("dotprod");
-}
-
 /// Finds the rows of one function's instructions.
 class RowFinder {
  public:
@@ -137,6 +132,14 @@ class RowFinder {
   const Table& table_;
 };
 
+/// Whether the condition is the negation of a CPU check that turned out to be needless.
+bool is_never(Value condition) {
+  const Instruction& negation = condition.instruction();
+  if (negation.op != Op::Not) return false;
+  const std::optional<Scalar> known = Value{condition.builder, negation.operands[0]}.literal();
+  return known && known->bits != 0;
+}
+
 using CpuCheck = std::function<Value(Builder&, const std::string& target)>;
 
 /// Copies a function, and expands by one level each operation that has no spelling.
@@ -183,6 +186,8 @@ class Replay {
                         values_[id] = counter;
                         copy_block(instruction.body);
                       });
+      } else if (instruction.op == Op::If && is_never(value(instruction.operands[0]))) {
+        copy_block(instruction.otherwise);
       } else if (instruction.op == Op::If) {
         builder_.branch(
             value(instruction.operands[0]), [&] { copy_block(instruction.body); },
@@ -244,6 +249,10 @@ void select_function(Function& function, const Table& table, const CpuCheck& cpu
 }
 
 }  // namespace
+
+bool has_optional_features(const Target& target) {
+  return target.architecture == Architecture::X86 || target.has("dotprod");
+}
 
 Module select_instructions(Module module, const Target& target) {
   // On x86 the compiler may use the target's features for any code in a kernel, so they are always needed.

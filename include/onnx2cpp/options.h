@@ -22,6 +22,7 @@ struct Options {
   ModelOptions model;
   /// `--name`: the prefix of files and symbols. Empty for the file's stem, made an identifier.
   std::string name;
+  /// `--target`: a name, or several joined by commas, of which the code runs the best that its CPU supports.
   std::string target = "native";
   Weights weights = Weights::Embed;
   WeightType weight_type = WeightType::Unchanged;

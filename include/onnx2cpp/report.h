@@ -59,11 +59,13 @@ struct LayerInfo {
   std::vector<NodeInfo> nodes;  ///< The ONNX nodes that it computes, the main one first.
   int64_t multiply_adds = 0;
   int64_t bytes_moved = 0;
+  std::string target;
 };
 
 struct Report {
   std::string name;
-  std::string target;
+  std::string target;  ///< Several are joined by commas, the best first.
+  int threads = 1;
   bool profile = false;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -71,7 +73,7 @@ struct Report {
   std::vector<Container> containers;  ///< The sequences and optionals that inputs and outputs belong to.
   std::vector<StateInfo> states;
   std::vector<CustomFunction> custom_functions;
-  std::vector<LayerInfo> layers;
+  std::vector<LayerInfo> layers;  ///< Those of each target in turn.
   int64_t workspace_bytes = 0;
   int64_t state_bytes = 0;
   int64_t weight_bytes = 0;
@@ -82,12 +84,13 @@ struct Report {
   std::vector<std::string> notes;     ///< Choices made for the user, such as a batch size of 1.
   std::vector<std::string> warnings;  ///< Parts of the model that fail if they are run.
 
+  /// On the best target.
   int64_t multiply_adds() const;
   /// Such as "float32[1, frames, 10]", with the identifiers of run-time dimensions.
   std::string type_and_shape(const TensorInfo& tensor) const;
 };
 
-/// The speed of a model on one thread.
+/// The speed of a model.
 struct Timing {
   int64_t runs = 0;
   double best_seconds = 0;

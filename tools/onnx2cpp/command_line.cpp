@@ -86,7 +86,9 @@ void add_compile_options(CLI::App& app, Request& request) {
   app.add_option("--name", options.name, "Prefix of files and symbols. Default: the file's stem")
       ->type_name("NAME")
       ->group(kCodeGroup);
-  app.add_option("--target", options.target, "One of `onnx2cpp targets`. Default: native")
+  app.add_option(
+         "--target", options.target,
+         "One of `onnx2cpp targets`, or several with commas, to choose from at run time. Default: native")
       ->type_name("TARGET")
       ->group(kCodeGroup);
   app.add_option_function<std::string>(

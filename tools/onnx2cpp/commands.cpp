@@ -40,6 +40,7 @@ void print_remarks(const std::vector<std::string>& notes, const std::vector<std:
 
 std::vector<Row> summary(const Report& report) {
   std::vector<Row> rows = {{"model", report.name}, {"target", report.target}};
+  if (report.threads > 1) rows.push_back({"threads", std::to_string(report.threads)});
   int64_t tensor_bytes = 0;
   for (const auto& [kind, tensors] :
        {std::pair("input", &report.inputs), std::pair("output", &report.outputs)}) {
@@ -103,8 +104,9 @@ void inspect_command(const Request& request) {
   std::vector<Row> layers = {{"#", "MACs", "moves", "kernel", "shapes", "node"}};
   std::set<std::string> kernels;
   for (const LayerInfo& layer : report.layers) {
+    const std::string kind = layer.target == report.target ? layer.kind : layer.target + " " + layer.kind;
     layers.push_back({std::to_string(layers.size() - 1), format_count(layer.multiply_adds),
-                      format_bytes(layer.bytes_moved), layer.kind, layer.shapes, describe_nodes(layer)});
+                      format_bytes(layer.bytes_moved), kind, layer.shapes, describe_nodes(layer)});
     kernels.insert(layer.function);
   }
   print_table(">>><<<", layers);

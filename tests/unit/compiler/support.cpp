@@ -140,10 +140,10 @@ std::string difference_from_evaluator(const Graph& graph, const Run& run) {
   const Evaluation expected = evaluate(graph, arguments, run.symbols);
 
   const Target target = find_target(run.target);
-  const Schedule schedule = passes::schedule_graph(graph, target, {.tile_rows = run.tile_rows});
-  const kernel::Jit jit(kernel::select_instructions(
-                            kernel::generate_program(schedule, signature, target, {"net"}).module, target),
-                        target);
+  const kernel::Variant variant{target, passes::schedule_graph(graph, target, {.tile_rows = run.tile_rows})};
+  const kernel::Jit jit(
+      kernel::select_instructions(kernel::generate_program({&variant, 1}, signature, {"net"}).module, target),
+      target);
 
   std::vector<Guarded> memory;
   std::vector<void*> tensors;
