@@ -96,8 +96,8 @@ TEST_CASE("a chain of layers reuses two buffers, and equal layers share a kernel
   CHECK(schedule.workspace_bytes == 2 * 16 * 8 * 8 * 4);
 
   const Signature signature{{{"x", ElementType::Float32, {}}}, {{"y", ElementType::Float32, {}}}};
-  const kernel::Program program =
-      kernel::generate_program(schedule, signature, find_target("x86-64-v3"), {"net"});
+  const kernel::Program program = kernel::generate_program(
+      std::array{kernel::Variant{find_target("x86-64-v3"), schedule}}, signature, {"net"});
   CHECK(program.layers.size() == 8);
   CHECK(program.layers[1].function == program.layers[7].function);
 }

@@ -157,7 +157,7 @@ std::string difference_from_evaluator(const Graph& graph, const Run& run) {
         expected.status == Status::Ok ? expected.results[i].size() : element_count(result->shape).max();
     tensors.push_back(memory.emplace_back(count * bytes_of(result->type)).data());
   }
-  std::array<void*, 8> context{memory.emplace_back(schedule.workspace_bytes).data()};
+  std::array<void*, 8> context{memory.emplace_back(variant.schedule.workspace_bytes).data()};
   const auto invoke = reinterpret_cast<int32_t (*)(void*, void*, void*, int64_t*)>(jit.entry());
   const int32_t status =
       invoke(context.data(), tensors.data(), tensors.data() + arguments.size(), dims.data());
