@@ -78,8 +78,10 @@ class Quantizer {
       report.layers.push_back({result, node->name, node->op_type});
       compared.insert(result);
     }
-    for (const auto& [name, tensor] : original_outputs) {
-      if (tensor.type != ElementType::String) report.outputs.push_back({name});
+    for (const std::string& name : network.outputs) {
+      const auto output = original_outputs.find(name);
+      if (output != original_outputs.end() && output->second.type != ElementType::String)
+        report.outputs.push_back({name});
     }
     Ranges ranges;
     std::set<std::string> watched = compared;

@@ -1,6 +1,5 @@
 """`onnx2cpp quantize`, and what generated code says about quantized inputs and outputs."""
 
-import json
 import re
 from pathlib import Path
 
@@ -184,13 +183,25 @@ def test_what_it_refuses():
     assert "nothing to quantize" in quantize(model, status=3).stderr
 
 
-def test_an_old_opset_is_raised():
-    proto = onnx.load(write_model(DENSE))
-    proto.opset_import[0].version = 9
-    onnx.save(proto, "old.onnx")
-    samples = write_samples((1, 3))
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_an_old_opset_is_raised(mode):
+    text = f"""<ir_version: 4, opset_import: ["": 9]> g (float[1, 1, 3, 3] x) => (float[1, 1, 9, 9] y)
+        <float[1, 1, 1, 1] w = {{0.7}}, float[1, 1, 1, 1] v = {{-2}}, float[4] scales = {{1, 1, 3, 3}}> {{
+        small = Conv(x, w)
+        large = Upsample<mode = "{mode}">(small, scales)
+        y = Conv(large, v)
+    }}"""
+    onnx.save(onnx.parser.parse_model(text), "old.onnx")
+    samples = write_samples((1, 1, 3, 3))
     quantize("old.onnx")
     assert decibels_in_onnx_runtime("old.onnx", [{"x": x} for x in samples]) > 35
+
+
+def test_only_codes_lie_between_layers():
+    write_samples((1, 3, 12, 12))
+    quantize(write_cnn())
+    schedule = onnx2cpp("inspect", "int8.onnx", "--dump-after", "plan-memory").stdout
+    assert set(re.findall(r"= workspace (\w+)", schedule)) in ({"int8"}, {"uint8"})
 
 
 def test_header_and_manifest_give_scales_and_zero_points():

@@ -18,6 +18,7 @@ from hub import checks, exports
 BUILD = Path(__file__).parents[2] / "build"
 MODELS: dict[str, tuple[Callable[[Path], None], Callable[[checks.Trial], str]]] = {
     "minilm": (exports.minilm, checks.text_encoder),
+    "minilm_quantized": (exports.quantized_minilm, checks.quantized_text_encoder),
     "resnet18_torchscript": (partial(exports.resnet, dynamo=False), checks.fixed_shapes),
     "resnet18_dynamo": (partial(exports.resnet, dynamo=True), checks.fixed_shapes),
     "whisper_encoder": (exports.whisper_encoder, checks.fixed_shapes),

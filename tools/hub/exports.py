@@ -12,6 +12,7 @@ import huggingface_hub
 import timm
 import torch
 import transformers
+from onnxruntime.quantization import quantize_dynamic
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "timm/resnet18.a1_in1k"
@@ -61,9 +62,12 @@ def minilm(file: Path) -> None:
     """Its publisher gives the ONNX file itself."""
     try:
         shutil.copyfile(huggingface_hub.hf_hub_download(MINILM, "onnx/model.onnx"), file)
-        return
     except OSError as error:
         use_seeded_weights(MINILM, error, file)
+        seeded_minilm(file)
+
+
+def seeded_minilm(file: Path) -> None:
     config = transformers.BertConfig(hidden_size=384, num_hidden_layers=6, intermediate_size=1536)
     encoder = Traced(
         transformers.BertModel(config),
@@ -73,6 +77,16 @@ def minilm(file: Path) -> None:
     examples = {name: torch.tensor([[1, 1, 0]]) for name in names}
     axes = {name: {0: "batch_size", 1: "sequence_length"} for name in names}
     export(encoder, examples, ["last_hidden_state"], file, dynamic_axes=axes)
+
+
+def quantized_minilm(file: Path) -> None:
+    """Its weights are 8-bit, and it quantizes its activations as it runs."""
+    try:
+        shutil.copyfile(huggingface_hub.hf_hub_download(MINILM, "onnx/model_quantized.onnx"), file)
+    except OSError as error:
+        use_seeded_weights(MINILM, error, file)
+        seeded_minilm(file)
+        quantize_dynamic(file, file)
 
 
 def resnet(file: Path, dynamo: bool) -> None:

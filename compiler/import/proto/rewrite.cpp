@@ -53,11 +53,34 @@ void sort_nodes(onnx::GraphProto& proto, const GraphDef& graph) {
   proto.mutable_node()->Swap(&sorted);
 }
 
-void raise_opset(onnx::ModelProto& model, int opset) {
+void set_text(onnx::NodeProto& node, const std::string& name, const std::string& text) {
+  remove_where(*node.mutable_attribute(),
+               [&](const onnx::AttributeProto& each) { return each.name() == name; });
+  onnx::AttributeProto& attribute = *node.add_attribute();
+  attribute.set_name(name);
+  attribute.set_type(onnx::AttributeProto::STRING);
+  attribute.set_s(text);
+}
+
+/// The converter gives a Resize or an Upsample from before opset 11 the later defaults, which differ.
+void restore_early_resizing(onnx::GraphProto& graph) {
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+      if (attribute.has_g()) restore_early_resizing(*attribute.mutable_g());
+    }
+    if (node.op_type() != "Resize") continue;
+    set_text(node, "coordinate_transformation_mode", "asymmetric");
+    set_text(node, "nearest_mode", "floor");
+  }
+}
+
+void raise_opset(onnx::ModelProto& model, int from, int to) {
   // The converter reads shapes from these, and files carry stale ones.
   model.mutable_graph()->clear_value_info();
   onnx::shape_inference::InferShapes(model);
-  onnx::ModelProto converted = onnx::version_conversion::ConvertVersion(model, opset);
+  onnx::ModelProto converted = onnx::version_conversion::ConvertVersion(model, to);
+  constexpr int kOpsetOfResizeModes = 11;
+  if (from < kOpsetOfResizeModes) restore_early_resizing(*converted.mutable_graph());
   model.mutable_graph()->mutable_node()->Swap(converted.mutable_graph()->mutable_node());
   model.mutable_graph()->mutable_initializer()->Swap(converted.mutable_graph()->mutable_initializer());
   model.mutable_opset_import()->Swap(converted.mutable_opset_import());
@@ -106,7 +129,8 @@ std::string normalized_model(const fs::path& file, int least_opset) {
     if (!document.functions.empty()) onnx::inliner::InlineLocalFunctions(model, /*convert_version=*/true);
     embed_data(*model.mutable_graph(), file);
     const auto opset = document.opsets.find(kOnnxDomain);
-    if (opset != document.opsets.end() && opset->second < least_opset) raise_opset(model, least_opset);
+    if (opset != document.opsets.end() && opset->second < least_opset)
+      raise_opset(model, opset->second, least_opset);
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
