@@ -171,7 +171,8 @@ def test_a_near_tie_may_be_rounded_either_way(x, expected, options, status):
 
 
 def test_per_layer_starts_each_quantized_layer_from_the_same_codes():
-    text = """g (float[9999] x) => (int16[9999] y) <float scale = {0.00004}, float finer = {0.000002}, int16 zero = {0}> {
+    text = """g (float[9999] x) => (int16[9999] y)
+        <float scale = {0.00004}, float finer = {0.000002}, int16 zero = {0}> {
         smooth = Tanh(x)
         codes = QuantizeLinear(smooth, scale, zero)
         real = DequantizeLinear(codes, scale, zero)

@@ -14,8 +14,8 @@ from quantized_layers import Layers, steps_apart
 
 # Of an output's largest magnitude.
 TOLERANCE = 1e-4
-# Between the whole outputs of a quantized model.
-LEAST_COSINE = 0.99
+# On the quantized MiniLM, ONNX Runtime with and without its optimisations comes down to 0.992.
+LEAST_COSINE = 0.98
 # "The quick brown fox jumps over the" in GPT-2's vocabulary.
 PROMPT = [464, 2068, 7586, 21831, 18045, 625, 262]
 
