@@ -21,7 +21,9 @@ constexpr size_t kLongestInlined = 64;
 constexpr std::array kEntryParameters = {"context", "inputs", "outputs", "dims"};
 
 bool is_access(Op op) { return op >= Op::Load && op <= Op::Prefetch; }
-bool changes_width(Op op) { return op == Op::LoadNarrow || op == Op::LoadHalf || op == Op::StoreNarrow; }
+bool changes_width(Op op) {
+  return op == Op::LoadNarrow || op == Op::LoadHalf || op == Op::LoadRepeated || op == Op::StoreNarrow;
+}
 
 /// The numbers of statements so far in a block that may have changed a variable, and memory.
 struct Changes {

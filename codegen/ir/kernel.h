@@ -59,6 +59,7 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(LoadNarrow)   /* (pointer, index, count): 8- or 16-bit integers or Bool, each extended to an */  \
                   /* Int32 lane. Otherwise like LoadFirst, but `count` may be all the lanes */       \
   X(LoadHalf)     /* (pointer to UInt16, index): a float16 for each lane, exactly, as Float32 */     \
+  X(LoadRepeated) /* (pointer, index, count): the first 2 or 4 elements, again and again */          \
   X(Store)        /* (pointer, index, value) */                                                      \
   X(StoreFirst)   /* (pointer, index, value, count) */                                               \
   X(StoreNarrow)  /* (pointer, index, value, count): the low 8 or 16 bits of each Int32 lane */      \

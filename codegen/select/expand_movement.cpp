@@ -45,6 +45,9 @@ class Access {
       case Op::LoadHalf:
         return widen_half(
             at(0, Op::LoadNarrow, number(Type::Int32, type_.lanes), {index_literal(type_.lanes)}));
+      case Op::LoadRepeated:
+        ensure(type_ != floats(), "the target has no repeating loads");
+        return bitcast(at(0, Op::LoadRepeated, floats(), {operands[2]}), type_.element);
       case Op::StoreNarrow: return at(0, Op::Store, {}, {cast(operands[2], narrow_scalar())});
       default: bug("the target has no such vectors in memory");
     }

@@ -198,6 +198,10 @@ std::string portable_llvm(const RowKey& key) {
     case Op::LoadHalf:
       return format("%halves = load {0}, $0, align 2; fpext {0} %halves to $R",
                     key.lanes == 1 ? "half" : format("<{} x half>", key.lanes));
+    case Op::LoadRepeated:
+      return format("%part = load {}, $0, align 1; ", moved_type(key, key.variant)) +
+             shuffle(format("{0} %part, {0} poison", moved_type(key, key.variant)), key.lanes,
+                     [&](int lane) { return std::to_string(lane % key.variant); });
     case Op::StoreFirst:
     case Op::StoreNarrow: return partial_store(key);
     case Op::Prefetch: return "call void @llvm.prefetch($0, i32 0, i32 2, i32 1)";

@@ -58,6 +58,7 @@ class RowFinder {
       case Op::StoreFirst:
         if (is_literal) return number == key.lanes ? nullptr : variant_or_general(number);
         break;
+      case Op::LoadRepeated: return variant(number);
       case Op::LoadNarrow:
       case Op::StoreNarrow: return is_literal ? variant_or_general(number) : table_.find(key);
       case Op::LoadIndexed:

@@ -271,6 +271,14 @@ void add_memory(const Rows& rows, const Width& mm) {
   } else {
     add_partial_moves(rows, mm);
   }
+  if (mm.lanes > 4) {
+    rows.add(Op::LoadRepeated, 2,
+             mm(format("castpd_ps({})", mm("broadcastsd_pd(_mm_castsi128_pd(onnx2cpp_load_low<8>($p)))"))));
+    const std::string four = "_mm_castsi128_ps(onnx2cpp_load_low<16>($p))";
+    rows.add(
+        Op::LoadRepeated, 4,
+        mm.lanes == 8 ? format("_mm256_set_m128({0}, {0})", four) : mm(format("broadcast_f32x4({})", four)));
+  }
   if (mm.lanes == 8) {
     rows.add(
         Op::LoadIndexed, "_mm256_i32gather_ps($p, $2, 4)",

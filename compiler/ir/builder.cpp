@@ -320,6 +320,7 @@ Value Builder::add(const Primitive& primitive, Type type, const Shape& shape, co
             return scatter(operands[0], operands[1], p.map, p.axes, {operands.begin() + 2, operands.end()},
                            p.combine);
           },
+          [&](const Transform& p) { return emit(p, type, shape, operands); },
           [&](const Prefix& p) { return prefix(p.combine, operands[0], p.axis); },
           [&](const Bind& p) {
             p.symbol.collect_symbols(scopes_.back()->symbols);

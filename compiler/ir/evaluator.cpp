@@ -216,6 +216,97 @@ class WindowFold {
   std::vector<std::pair<Strides, int64_t>> guards_;
 };
 
+/// For each position in a block of a Transform, its distance from the block's start along `coordinate`.
+Extent block_offsets(const Affine& coordinate, const Transform& transform, int side) {
+  Extent offsets{0};
+  for (int k = 0; k < length(transform.matrices); ++k) {
+    const int64_t step = coordinate.stride(length(transform.blocks) + k).value();
+    Extent longer;
+    for (const int64_t offset : offsets) {
+      for (int64_t i = 0; i < transform.matrices[k].shape()[side]; ++i) longer.push_back(offset + i * step);
+    }
+    offsets = longer;
+  }
+  return offsets;
+}
+
+/// Where the blocks of a Transform lie in its operand (side 1) or its result (side 0).
+class Blocks {
+ public:
+  Blocks(const Transform& transform, const Array& array, int side) {
+    const IndexMap& map = side == 0 ? transform.target : transform.source;
+    Shape space = transform.blocks;
+    for (const Array& matrix : transform.matrices) space.emplace_back(matrix.shape()[side]);
+    const auto add = [&](const Affine& coordinate, int64_t limit) {
+      ranges_.push_back(
+          {{coordinate, length(transform.blocks)}, block_offsets(coordinate, transform, side), limit});
+    };
+    add(address_in(array, map), array.size());
+    for (int i = 0; i < length(map); ++i) {
+      if (!map[i].stays_within(array.shape()[i], space)) add(map[i], array.shape()[i]);
+    }
+  }
+
+  /// Of each element of the block at `position`. Those outside the array are -1.
+  void find(const Extent& position, Extent& addresses) const {
+    addresses = ranges_[0].offsets;
+    const int64_t start = ranges_[0].start.at(position);
+    for (int64_t& address : addresses) address += start;
+    for (const Range& range : std::span(ranges_).subspan(1)) {
+      const int64_t first = range.start.at(position);
+      for (size_t i = 0; i < addresses.size(); ++i) {
+        if (first + range.offsets[i] < 0 || first + range.offsets[i] >= range.limit) addresses[i] = -1;
+      }
+    }
+  }
+
+ private:
+  struct Range {
+    Strides start;
+    Extent offsets;
+    int64_t limit;
+  };
+  std::vector<Range> ranges_;  // The address, then the coordinates that can leave the array.
+};
+
+Array evaluate_transform(const Transform& transform, const Extent& shape, const Array& x) {
+  Array result(Type::Float32, shape);
+  const Blocks sources(transform, x, 1);
+  const Blocks targets(transform, result, 0);
+  Extent space = static_extents(transform.blocks);
+  space.push_back(1);
+  Extent addresses;
+  std::vector<double> block;
+  std::vector<double> product;
+  for_each_line(space, length(space) - 1, [&](const Extent& position) {
+    sources.find(position, addresses);
+    block.resize(addresses.size());
+    std::ranges::transform(addresses, block.begin(),
+                           [&](int64_t at) { return at < 0 ? 0 : x.data<float>()[at]; });
+    // Each step multiplies along the first axis and moves it last.
+    for (const Array& matrix : transform.matrices) {
+      const int64_t rows = matrix.shape()[0];
+      const int64_t columns = matrix.shape()[1];
+      const int64_t rest = std::ssize(block) / columns;
+      const double* factors = matrix.data<double>();
+      product.resize(rest * rows);
+      for (int64_t i = 0; i < rest; ++i) {
+        for (int64_t row = 0; row < rows; ++row) {
+          double sum = 0;
+          for (int64_t k = 0; k < columns; ++k) sum += factors[row * columns + k] * block[k * rest + i];
+          product[i * rows + row] = sum;
+        }
+      }
+      block.swap(product);
+    }
+    targets.find(position, addresses);
+    for (size_t i = 0; i < block.size(); ++i) {
+      if (addresses[i] >= 0) result.data<float>()[addresses[i]] = static_cast<float>(block[i]);
+    }
+  });
+  return result;
+}
+
 using Symbols = std::map<std::string, Dim>;
 
 Extent resolve(const Shape& shape, const Symbols& symbols) {
@@ -303,6 +394,7 @@ Array evaluate(const Primitive& primitive, Type type, const std::vector<int64_t>
           [&](const Map& p) { return evaluate_map(p.op, type, shape, operands); },
           [&](const Reduce& p) { return fold(p.combine, p.window, {&p.map, 1}); },
           [&](const Contract& p) { return fold(Op::Add, p.window, p.maps); },
+          [&](const Transform& p) { return evaluate_transform(p, shape, operands[0]); },
           [&](const Gather& p) { return evaluate_gather(p, shape, operands); },
           [&](const Scatter& p) { return evaluate_scatter(p, operands); },
           [&](const Prefix& p) { return evaluate_prefix(p, operands[0]); },

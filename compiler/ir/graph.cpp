@@ -9,6 +9,12 @@ Shape iteration_space(const Node& node) {
   const auto append = [&](const Shape& window) { space.insert(space.end(), window.begin(), window.end()); };
   if (const auto* reduce = node.as<Reduce>()) append(reduce->window);
   if (const auto* contract = node.as<Contract>()) append(contract->window);
+  if (const auto* transform = node.as<Transform>()) {
+    space = transform->blocks;
+    for (const int side : {0, 1}) {
+      for (const Array& matrix : transform->matrices) space.emplace_back(matrix.shape()[side]);
+    }
+  }
   return space;
 }
 
@@ -91,6 +97,11 @@ Primitive substitute(Primitive primitive, const std::map<std::string, Dim>& valu
                  [&](Contract& contract) {
                    replace(contract.window);
                    for (IndexMap& map : contract.maps) replace(map);
+                 },
+                 [&](Transform& transform) {
+                   replace(transform.blocks);
+                   replace(transform.source);
+                   replace(transform.target);
                  },
                  [&](Loop& loop) { loop.trips = loop.trips.substitute(values); },
                  [](auto&) {},

@@ -85,6 +85,16 @@ struct Contract {
   bool operator==(const Contract&) const = default;
 };
 
+/// Multiplies small blocks of its Float32 operand by a Float64 matrix along each of their axes, as Winograd's
+/// convolutions do. Both maps take the axes of `blocks`, and then one axis for each matrix: its columns for
+/// the operand, which is zero outside its range, and its rows for the result, outside which they are dropped.
+struct Transform {
+  Shape blocks;  ///< The last is the best one for vectors.
+  std::vector<Array> matrices;
+  IndexMap source, target;
+  bool operator==(const Transform&) const = default;
+};
+
 /// result[i] = data[map(i)], except that the coordinate on `axes[k]` is operand k + 1 at i, clamped
 /// into range. `map` is zero on those axes.
 struct Gather {
@@ -158,8 +168,9 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
-using Primitive = std::variant<Parameter, Constant, Extents, Index, View, Merge, Concat, Map, Reduce,
-                               Contract, Gather, Scatter, Prefix, Bind, External, Check, If, Loop, Result>;
+using Primitive =
+    std::variant<Parameter, Constant, Extents, Index, View, Merge, Concat, Map, Reduce, Contract, Transform,
+                 Gather, Scatter, Prefix, Bind, External, Check, If, Loop, Result>;
 
 /// The ONNX node that a node came from. Both fields are text from the model.
 struct Origin {
@@ -197,7 +208,7 @@ struct Graph {
   std::vector<const Node*> results;
 };
 
-/// The result's axes followed by the window's, if the node has one.
+/// The result's axes followed by the window's, if the node has one. For a Transform: blocks, rows, columns.
 Shape iteration_space(const Node& node);
 /// For each node id, the nodes that have it as an operand, once per use. Null stands for a result.
 std::vector<std::vector<const Node*>> users_of(const Graph& graph);

@@ -33,6 +33,10 @@ std::string describe(const Primitive& primitive) {
             return fmt::format("contract over {} {} {}", to_string(p.window), to_string(p.maps[0]),
                                to_string(p.maps[1]));
           },
+          [](const Transform& p) {
+            return fmt::format("transform blocks {} from {} to {}", to_string(p.blocks), to_string(p.source),
+                               to_string(p.target));
+          },
           [](const Gather& p) { return fmt::format("gather {} on axes {}", to_string(p.map), p.axes); },
           [](const Scatter& p) {
             return fmt::format("scatter {} on axes {} {}", to_string(p.map), p.axes,

@@ -72,6 +72,10 @@ std::string print(const Stage& stage, const std::string& indent) {
   for (const Guard& guard : stage.guards) {
     text += fmt::format("{}  where 0 <= {} < {}\n", indent, guard.coordinate.str(), guard.limit);
   }
+  for (const Guard& crop : stage.crops)
+    text += fmt::format("{}  stored where 0 <= {} < {}\n", indent, crop.coordinate.str(), crop.limit);
+  for (const Factor& factor : stage.factors)
+    text += fmt::format("{}  times a matrix at i{}, i{}\n", indent, factor.output_axis, factor.window_axis);
   for (int i = 0; i < length(stage.formula); ++i) {
     text += fmt::format("{}  %{} = {}", indent, i, describe(stage.formula[i]));
     for (const int operand : stage.formula[i].operands) text += fmt::format(" %{}", operand);
@@ -101,8 +105,9 @@ std::string print(const Steps& steps, const std::string& indent) {
               return fmt::format("{}call {} on buffers {}\n", indent, call.function, buffers_of(step));
             },
             [&](const LoopStep& loop) {
-              return fmt::format("{}for {} below {}{}\n{}", indent, loop.counter, loop.trips,
+              return fmt::format("{}for {} below {}{}{}\n{}", indent, loop.counter, loop.trips,
                                  loop.condition ? " while " + describe(*loop.condition) : "",
+                                 loop.tasks ? fmt::format(" in each of {} tasks", *loop.tasks) : "",
                                  print(loop.body, inner));
             },
         },
@@ -127,7 +132,8 @@ void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
     const Expression& value = stage.formula[i];
     for (const int operand : value.operands) ensure(operand >= 0 && operand < i, "a formula is out of order");
     ensure(!value.is_reduction() || i == stage.reduction(), "a stage has two reductions");
-    if (value.kind == Expression::Kind::Load) check_access(value.location, value.type, !stage.guards.empty());
+    if (value.kind == Expression::Kind::Load)
+      check_access(value.location, value.type, !stage.guards.empty() || !stage.crops.empty());
   }
   for (int axis = stage.output_rank; axis < stage.rank(); ++axis) {
     ensure(!stage.varies_along(axis).back() && !stage.output.address.uses(axis),
@@ -136,7 +142,7 @@ void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
   const Buffer::Kind written = buffers.at(stage.output.buffer).kind;
   ensure(written != Buffer::Kind::Input && written != Buffer::Kind::Constant,
          "a stage writes to read-only memory");
-  check_access(stage.output, stage.formula.back().type, false);
+  check_access(stage.output, stage.formula.back().type, !stage.crops.empty());
 }
 
 template <typename StepList, typename Action>
@@ -163,7 +169,8 @@ int Stage::reduction() const {
 
 std::vector<bool> Stage::varies_along(int axis) const {
   const bool guarded =
-      std::ranges::any_of(guards, [&](const Guard& guard) { return guard.coordinate.uses(axis); });
+      std::ranges::any_of(guards, [&](const Guard& guard) { return guard.coordinate.uses(axis); }) ||
+      std::ranges::count(factors, axis, &Factor::output_axis) > 0;
   std::vector<bool> varies;
   for (const Expression& value : formula) {
     const bool inherited = std::ranges::any_of(value.operands, [&](int operand) { return varies[operand]; });
@@ -179,6 +186,9 @@ std::vector<bool> Stage::varies_along(int axis) const {
 std::vector<Affine> Stage::affines() const {
   std::vector<Affine> all{output.address};
   for (const Guard& guard : guards) all.push_back(guard.coordinate);
+  for (const Guard& crop : crops) all.push_back(crop.coordinate);
+  for (const Factor& factor : factors)
+    all.insert(all.end(), {axis(factor.output_axis), axis(factor.window_axis)});
   for (const Expression& value : formula) {
     if (value.kind == Expression::Kind::Coordinate) all.push_back(value.coordinate);
     if (value.kind == Expression::Kind::Load) all.push_back(value.location.address);
@@ -196,6 +206,10 @@ void Stage::change_space(Shape new_space, int new_output_rank, const IndexMap& m
   output_rank = new_output_rank;
   output = output.through(map);
   for (Guard& guard : guards) guard.coordinate = guard.coordinate.through(map);
+  for (Guard& crop : crops) crop.coordinate = crop.coordinate.through(map);
+  for (Factor& factor : factors) {
+    for (int* each : {&factor.output_axis, &factor.window_axis}) *each = map[*each].rank() - 1;
+  }
   for (Expression& value : formula) {
     value.coordinate = value.coordinate.through(map);
     value.location = value.location.through(map);

@@ -24,6 +24,7 @@ struct Buffer {
   int64_t offset = 0;  ///< In the workspace or the state, in bytes.
 
   int64_t slack_bytes = 0;  ///< After its end, which may be read.
+  int copies = 1;           ///< More than one if each task of a parallel loop has its own.
 
   int64_t capacity_bytes() const {
     return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type) + slack_bytes;
@@ -45,10 +46,12 @@ struct Expression {
   enum class Kind : uint8_t {
     Literal,
     Coordinate,  ///< `coordinate`, as `type`.
-    Load,        ///< Of `location`, moved on by each operand, which is in range, times its lookup stride.
-    Compute,     ///< `op` on the operands.
-    Reduce,      ///< Combines its operand over the window with `op`.
-    Contract,    ///< Sums the product of its two operands over the window.
+    /// Of `location`, moved on by each operand, which is in range, times its lookup stride. A Float32 that
+    /// is loaded from a buffer of UInt16 is a float16 there.
+    Load,
+    Compute,   ///< `op` on the operands.
+    Reduce,    ///< Combines its operand over the window with `op`.
+    Contract,  ///< Sums the product of its two operands over the window.
   };
   Kind kind = Kind::Literal;
   Type type = Type::Float32;
@@ -72,10 +75,18 @@ struct Guard {
   Dim limit;
 };
 
+/// Weighs each term of a sum by the entry of a Float64 matrix at its coordinates on two axes.
+struct Factor {
+  int output_axis = 0;
+  int window_axis = 0;
+  Array matrix;
+};
+
 /// The part of one output axis that a stage computes.
 struct RowRange {
   int axis = 0;
   Dim begin, end;
+  int64_t most = 0;  ///< A bound on end - begin.
 };
 
 /// One loop nest. At each position of its output axes it stores the last value of its formula, which
@@ -85,6 +96,8 @@ struct Stage {
   int output_rank = 0;
   std::vector<Expression> formula;
   std::vector<Guard> guards;
+  std::vector<Factor> factors;  ///< A Transform has one for each window axis.
+  std::vector<Guard> crops;     ///< Of a Transform: results are stored only where these hold.
   Location output;
   /// As a Load's operands and lookup strides do, these move the store.
   std::vector<int> output_lookups;
@@ -125,12 +138,16 @@ struct IfStep {
   std::array<Steps, 2> branches;
 };
 
+constexpr const char* kTask = "task";
+
 struct LoopStep {
   std::string counter;  ///< The name of a symbol.
   Dim trips;
   Steps body;
   std::optional<Location> condition;  ///< A Bool that must be true for a trip to start.
   bool tiles_rows = false;            ///< Its trips are tiles of rows, so every buffer outlives a trip.
+  /// If given, this many tasks run the loop at once, each with its number in the symbol `kTask`.
+  std::optional<int> tasks;
 };
 
 /// Gives a symbol the Int64 at `source`, or ends the run if that is out of its bounds.

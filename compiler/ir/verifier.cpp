@@ -92,6 +92,10 @@ bool is_valid(const Node& node) {
             return operands.size() == 2 && std::ranges::all_of(operands, widens) &&
                    maps_into(p.maps[0], *operands[0], space) && maps_into(p.maps[1], *operands[1], space);
           },
+          [&](const Transform& p) {
+            return unary() && node.type == Type::Float32 && maps_into(p.source, *operands[0], space) &&
+                   maps_into(p.target, node, space);
+          },
           [&](const Gather& p) {
             return operands.size() == p.axes.size() + 1 && maps_into(p.map, *operands[0], space) &&
                    std::ranges::all_of(operands.subspan(1), [&](const Node* index) {

@@ -52,6 +52,7 @@ std::vector<Target> make_targets() {
   v3.max_lanes = 8;
   v3.fused_multiply_add = true;
   v3.masked_access = true;
+  v3.repeating_loads = true;
   Target v4 = with_caches(extend(v3, "x86-64-v4", "x86-64 with AVX-512", "x86-64-v4",
                                  {"avx512f", "avx512dq", "avx512bw", "avx512vl"}),
                           32, 1024);

@@ -26,6 +26,7 @@ struct Target {
   bool fused_multiply_add = false;
   bool multiply_by_lane = false;  ///< A multiply-add can take one lane of a vector as its factor.
   bool masked_access = false;     ///< Loads and stores can stop after a number of lanes given at run time.
+  bool repeating_loads = false;   ///< One load can repeat two or four elements across a vector.
   bool masked_narrow_access = false;  ///< So can those of 8- and 16-bit elements.
   /// One instruction adds the products of four bytes to each lane.
   bool dot_product = false;
