@@ -182,7 +182,7 @@ def test_version():
 
 
 @pytest.mark.parametrize(
-    "command", [[], ["inspect"], ["run"], ["verify"], ["bench"], ["ops"], ["targets"]], ids=str
+    "command", [[], ["inspect"], ["run"], ["verify"], ["bench"], ["quantize"], ["ops"], ["targets"]], ids=str
 )
 def test_help_has_examples_and_the_manual_has_its_options(command):
     text = onnx2cpp(*command, "--help").stdout
