@@ -38,6 +38,16 @@
 #define ONNX2CPP_KERNEL
 #endif
 
+// For kernels whose products take several instructions. Before it allocates registers, GCC would move those
+// so far from their uses that it spills the sums.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
+#define ONNX2CPP_UNSCHEDULED_KERNEL \
+  __attribute__((                   \
+      noipa, optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", "no-tree-reassoc")))
+#else
+#define ONNX2CPP_UNSCHEDULED_KERNEL ONNX2CPP_KERNEL
+#endif
+
 #if defined(__GNUC__) || defined(__clang__)
 #define ONNX2CPP_TARGET(features) __attribute__((target(features)))
 #define ONNX2CPP_MATH(function) __builtin_##function
@@ -267,9 +277,9 @@ static inline void onnx2cpp_store_low(void* address, __m128i low) {
   ONNX2CPP_DOT_WIDENED(mm, sum, mm##_and_##si(a, mm##_set1_epi16(0xff)), mm##_srli_epi16(a, 8), b)
 #define ONNX2CPP_DOT_SIGNED(mm, si, sum, a, b) \
   ONNX2CPP_DOT_WIDENED(mm, sum, mm##_srai_epi16(mm##_slli_epi16(a, 8), 8), mm##_srai_epi16(a, 8), b)
-#define ONNX2CPP_DOT_WIDENED(mm, sum, evens, odds, b)                                                   \
-  mm##_add_epi32(sum, mm##_add_epi32(mm##_madd_epi16(evens, mm##_srai_epi16(mm##_slli_epi16(b, 8), 8)), \
-                                     mm##_madd_epi16(odds, mm##_srai_epi16(b, 8))))
+#define ONNX2CPP_DOT_WIDENED(mm, sum, evens, odds, b)                                                    \
+  mm##_add_epi32(mm##_add_epi32(sum, mm##_madd_epi16(evens, mm##_srai_epi16(mm##_slli_epi16(b, 8), 8))), \
+                 mm##_madd_epi16(odds, mm##_srai_epi16(b, 8)))
 
 /// Lanes 0 to 7 are those of `a`, and 8 to 15 those of `b`.
 #define ONNX2CPP_SHUFFLE8(a, b, i0, i1, i2, i3, i4, i5, i6, i7)                                             \
@@ -293,14 +303,6 @@ static inline void onnx2cpp_store_low(void* address, __m128i low) {
 #define ONNX2CPP_DOT_PRODUCTS
 #else
 #define ONNX2CPP_DOT_PRODUCTS ONNX2CPP_TARGET("arch=armv8.2-a+dotprod")
-#endif
-
-// Before it allocates registers, GCC moves loads and products so far from their uses that it spills the sums.
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
-#define ONNX2CPP_IN_ORDER_KERNEL \
-  __attribute__((noipa, optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter")))
-#else
-#define ONNX2CPP_IN_ORDER_KERNEL ONNX2CPP_KERNEL
 #endif
 
 /// The upper half of ID_AA64ISAR0_EL1, which Linux lets programs read. Elsewhere every feature is assumed.

@@ -47,17 +47,24 @@ std::string preamble(const Module& module, const Target& target) {
   return text;
 }
 
+/// Whether it widens narrow numbers in vectors, which is what ONNX2CPP_UNSCHEDULED_KERNEL is for.
+bool widens_vectors(const Function& function) {
+  return std::ranges::any_of(function.instructions, [](const Instruction& instruction) {
+    const Op op = instruction.op;
+    return instruction.type.lanes > 1 &&
+           (op == Op::Dot || op == Op::DotLane || op == Op::LoadNarrow || op == Op::LoadHalf);
+  });
+}
+
 /// The line before a function's signature, if it needs one.
 std::string attributes(const Function& function, const Target& target) {
   if (function.role != Function::Role::Kernel) return "";
-  if (target.architecture == Architecture::X86) {
-    return format("ONNX2CPP_KERNEL ONNX2CPP_TARGET(\"{}\")\n", fmt::join(target.features, ","));
-  }
-  if (uses_optional_feature(function)) return "ONNX2CPP_IN_ORDER_KERNEL ONNX2CPP_DOT_PRODUCTS\n";
-  const bool has_dot =
-      std::ranges::find(function.instructions, Op::Dot, &Instruction::op) != function.instructions.end();
-  return has_dot && target.architecture == Architecture::AArch64 ? "ONNX2CPP_IN_ORDER_KERNEL\n"
-                                                                 : "ONNX2CPP_KERNEL\n";
+  // An in-order CPU loses more by waiting for each result than by spills.
+  const std::string_view kind =
+      widens_vectors(function) && !target.in_order ? "ONNX2CPP_UNSCHEDULED_KERNEL" : "ONNX2CPP_KERNEL";
+  if (target.architecture == Architecture::X86)
+    return format("{} ONNX2CPP_TARGET(\"{}\")\n", kind, fmt::join(target.features, ","));
+  return format("{}{}\n", kind, uses_optional_feature(function) ? " ONNX2CPP_DOT_PRODUCTS" : "");
 }
 
 }  // namespace

@@ -133,9 +133,9 @@ void add_dot(const Rows& rows, const Width& mm) {
         Op::Dot, is_signed,
         format("ONNX2CPP_DOT_{}({}, si{}, $0, $1, $2)", is_signed ? "SIGNED" : "UNSIGNED", mm.mm, mm.bits),
         split(1, is_signed) + split(2, true) +
-            format("%even = call $R @llvm.x86.{0}({1} %even1, {1} %even2);"
+            format("%even = call $R @llvm.x86.{0}({1} %even1, {1} %even2); %half = add $0, %even;"
                    "%odd = call $R @llvm.x86.{0}({1} %odd1, {1} %odd2);"
-                   "%both = add $R %even, %odd; add $0, %both",
+                   "add $R %half, %odd",
                    multiply, halves));
   }
 }

@@ -35,6 +35,11 @@ Target with_caches(Target target, int64_t l1_kib, int64_t l2_kib) {
   return target;
 }
 
+Target out_of_order(Target target) {
+  target.in_order = false;
+  return target;
+}
+
 Target with_dot_product(Target target) {
   target.dot_product = true;
   return target;
@@ -68,6 +73,7 @@ std::vector<Target> make_targets() {
                     .max_lanes = 4,
                     .min_lanes = 4,
                     .vector_registers = 32,
+                    .in_order = true,
                     .fused_multiply_add = true,
                     .multiply_by_lane = true};
 
@@ -86,8 +92,8 @@ std::vector<Target> make_targets() {
           neon,
           extend(neon, "cortex-a53", "Arm Cortex-A53, with NEON", "cortex-a53"),
           with_caches(dot("cortex-a55", "Arm Cortex-A55"), 32, 128),
-          with_caches(dot("cortex-a76", "Arm Cortex-A76"), 64, 512),
-          with_caches(dot("neoverse-v1", "Arm Neoverse V1"), 64, 1024)};
+          with_caches(out_of_order(dot("cortex-a76", "Arm Cortex-A76")), 64, 512),
+          with_caches(out_of_order(dot("neoverse-v1", "Arm Neoverse V1")), 64, 1024)};
 }
 
 /// What this machine is.

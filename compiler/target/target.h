@@ -23,6 +23,8 @@ struct Target {
   int max_lanes = 1;
   int min_lanes = 1;
   int vector_registers = 16;
+  bool in_order =
+      false;  ///< Some of its CPUs wait for each result, unless the compiler puts other work between.
   bool fused_multiply_add = false;
   bool multiply_by_lane = false;  ///< A multiply-add can take one lane of a vector as its factor.
   bool masked_access = false;     ///< Loads and stores can stop after a number of lanes given at run time.

@@ -28,7 +28,8 @@ def test_the_class_takes_a_pool(emit):
         static net_model model;
         static onnx2cpp_pool pool;
         static float x[NET_INPUT_X_ELEMENTS], w[NET_INPUT_W_ELEMENTS], y[2][NET_OUTPUT_Y_ELEMENTS];
-        for (int i = 0; i < NET_INPUT_X_ELEMENTS; ++i) x[i] = w[i % NET_INPUT_W_ELEMENTS] = float(i % 23 - 11) / 64;
+        for (int i = 0; i < NET_INPUT_X_ELEMENTS; ++i)
+          x[i] = w[i % NET_INPUT_W_ELEMENTS] = float(i % 23 - 11) / 64;
         assert(model.run(x, w, y[0]) == ONNX2CPP_OK);
         assert(onnx2cpp_pool_start(&pool, 2) == 2);
         model.set_parallel_for(onnx2cpp_pool_run);
