@@ -63,9 +63,9 @@ void check_pool(const std::string& compiler) {
   require_tool(compiler);
   const std::filesystem::path program =
       std::filesystem::temp_directory_path() / fmt::format("onnx2cpp_pool_{}", getpid());
-  const std::string command =
-      fmt::format("{0} {1} -I'{2}' '{2}/tests/unit/backend/runner/pool.c' -lpthread -o '{3}' && '{3}'",
-                  compiler, kStrictFlags, ONNX2CPP_SOURCE_DIR, program.string());
+  const std::string command = fmt::format(
+      "{0} {1} -I'{2}/runtime_stub' '{2}/tests/unit/backend/runner/pool.c' -lpthread -o '{3}' && '{3}'",
+      compiler, kStrictFlags, ONNX2CPP_SOURCE_DIR, program.string());
   INFO(command);
   CHECK(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor)
   std::filesystem::remove(program);

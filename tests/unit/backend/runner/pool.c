@@ -5,10 +5,10 @@
 #include <time.h>
 
 #define ONNX2CPP_MAX_THREADS 4
-#include "runtime_stub/onnx2cpp_threads.h"
+#include "onnx2cpp_threads.h"
 
 #define EXPECT(condition) expect(condition, #condition)
-enum { kMostTasks = 9 };
+enum { MostTasks = 9 };
 
 static onnx2cpp_pool pool;
 
@@ -21,8 +21,8 @@ static void expect(int holds, const char* condition) {
 static void sleep_for(int milliseconds) { poll(NULL, 0, milliseconds); }
 
 typedef struct Record {
-  int runs[kMostTasks];
-  pthread_t threads[kMostTasks];
+  int runs[MostTasks];
+  pthread_t threads[MostTasks];
 } Record;
 
 static void record_task(void* closure, int32_t index) {
@@ -35,7 +35,7 @@ static void record_task(void* closure, int32_t index) {
 static void check_round(int32_t count, int32_t threads) {
   Record record = {{0}, {0}};
   onnx2cpp_pool_run(&pool, record_task, &record, count);
-  for (int i = 0; i < kMostTasks; ++i) EXPECT(record.runs[i] == (i < count));
+  for (int i = 0; i < MostTasks; ++i) EXPECT(record.runs[i] == (i < count));
   if (count == 0 || threads == 0) return;
   EXPECT(pthread_equal(record.threads[0], pthread_self()));
   for (int i = 0; i < count; ++i) {
@@ -52,18 +52,18 @@ static void slow_task(void* closure, int32_t index) {
 }
 
 static void* compete(void* unused) {
-  for (int round = 0; round < 100; ++round) check_round(kMostTasks, 0);
+  for (int round = 0; round < 100; ++round) check_round(MostTasks, 0);
   return unused;
 }
 
 int main(void) {
-  check_round(kMostTasks, 1);
+  check_round(MostTasks, 1);
   for (int32_t asked = 0; asked <= ONNX2CPP_MAX_THREADS + 1; ++asked) {
     const int32_t threads = onnx2cpp_pool_start(&pool, asked);
     EXPECT(threads == (asked < 1 ? 1 : asked > ONNX2CPP_MAX_THREADS ? ONNX2CPP_MAX_THREADS : asked));
     for (int round = 0; round < 200; ++round) {
       if (round % 45 == 0) sleep_for(2);
-      check_round(round % (kMostTasks + 1), threads);
+      check_round(round % (MostTasks + 1), threads);
     }
     onnx2cpp_pool_stop(&pool);
   }
@@ -83,6 +83,6 @@ int main(void) {
   sleep_for(300);
   EXPECT(clock() - before < CLOCKS_PER_SEC / 20);
   onnx2cpp_pool_stop(&pool);
-  check_round(kMostTasks, 1);
+  check_round(MostTasks, 1);
   return 0;
 }
