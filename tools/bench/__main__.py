@@ -1,11 +1,9 @@
-"""Times generated code beside ONNX Runtime, OpenVINO and LiteRT, on one core, checking every output."""
+"""Times generated code beside ONNX Runtime, OpenVINO, LiteRT and ncnn, checking every output."""
 
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import importlib.metadata
-import json
 import os
 import platform
 import re
@@ -13,15 +11,16 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from fnmatch import fnmatch
 from pathlib import Path
 
-import corpus
-from bench import models, prepare, report
-from bench.race import CONTENDERS, OURS, Race
+from bench import avx2, builtin, chart, models, prepare, report
+from bench.pnnx import Pnnx
+from bench.race import Race
+from bench.results import FOLDER, OURS, PEERS, TITLES, Run, compared_with_peers
 
 BUILD = Path(__file__).parents[2] / "build"
-PEER_PACKAGES = {"ort": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert"}
+CONTENDERS = [*OURS, *PEERS]
+PEER_PACKAGES = {"ort": "onnxruntime", "openvino": "openvino", "litert": "ai-edge-litert", "ncnn": "ncnn"}
 
 
 def contender_list(text: str) -> list[str]:
@@ -37,6 +36,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def bound(text: str) -> tuple[str, str]:
+    if not (match := re.fullmatch(r"(.+)=(\d+\.\.\d+(:\d+)?)", text)):
+        raise argparse.ArgumentTypeError("it must be like tokens=1..256 or height=32..640:32")
+    return match[1], match[2]
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./dev bench", usage="%(prog)s [FOLDER] [NAME ...] [options]", description=__doc__
@@ -47,82 +52,115 @@ def parse_arguments() -> argparse.Namespace:
         nargs="*",
         metavar="[FOLDER] NAME",
         help="a folder of models or one .onnx file (default: $ONNX2CPP_MODELS), then the models to time, "
-        f"with * for any text (default: all). {', '.join(models.NETWORKS)} need no folder",
+        f"with * for any text, or their groups: {', '.join([FOLDER, *builtin.GROUPS])} "
+        f"(default: {', '.join([FOLDER, *builtin.DEFAULT])})",
     )
     add("--target", default="native", help="onnx2cpp's target; peers use all that the CPU has")
+    add("--openvino-avx2", action="store_true", help="hold OpenVINO to AVX2, to match --target x86-64-v3")
     add("--contenders", type=contender_list, default=CONTENDERS, help=f"some of {','.join(CONTENDERS)}")
+    add("--threads", type=positive, default=1, metavar="N", help="threads and cores for each contender")
+    add(
+        "--dim",
+        type=bound,
+        action="append",
+        default=[],
+        metavar="NAME=LOW..HIGH",
+        help="also time it bounded",
+    )
+    add("--footprint", action="store_true", help="also measure start-up time, peak memory and binary size")
     add("--rounds", type=positive, default=10, help="turns for each contender (default: %(default)s)")
     add("--round-ms", type=positive, default=100, help="the length of a turn (default: %(default)s)")
     cores = sorted(os.sched_getaffinity(0))
-    add("--core", type=int, choices=cores, default=cores[-1], metavar="N", help="default: %(default)s")
+    add("--core", type=int, choices=cores, default=cores[-1], metavar="N", help="the last core to use")
     add("--markdown", type=Path, metavar="FILE", help="also write the tables here")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the speed-up over the best peer here")
     add("--json", type=Path, metavar="FILE", help="write every measurement here")
+    add("--from-json", type=Path, metavar="FILE", help="time nothing, and report what --json wrote")
     add("--onnx2cpp", type=Path, default=BUILD / "bin/onnx2cpp", metavar="FILE", help="the command to time")
-    add("--torch-python", default=sys.executable, metavar="FILE", help="the Python that exports the networks")
-    return parser.parse_intermixed_args()
+    add("--torch-python", default=sys.executable, metavar="FILE", help="a Python with torchvision and pnnx")
+    arguments = parser.parse_intermixed_args()
+
+    arguments.cores = [core for core in cores if core <= arguments.core][-arguments.threads :]
+    if len(arguments.cores) < arguments.threads:
+        parser.error(f"--threads {arguments.threads} needs as many cores, and has {len(arguments.cores)}")
+    return arguments
 
 
-def chosen_models(words: list[str], torch_python: str) -> list[tuple[corpus.Model, str]]:
-    """The models that the command line names, each with its group."""
-    has_folder = bool(words) and ("/" in words[0] or Path(words[0]).exists())
-    folder = words[0] if has_folder else os.environ.get("ONNX2CPP_MODELS")
-    found = models.folder_models(Path(folder)) if folder else []
-    if folder and not found:
-        sys.exit(f"bench: {folder} holds neither NAME.onnx nor NAME/model.onnx")
-
-    patterns = words[1:] if has_folder else words
-    known = [*(model.name for model in found), *models.NETWORKS]
-    for pattern in patterns:
-        if not any(fnmatch(name, pattern) for name in known):
-            sys.exit(f"bench: no model is named {pattern}. These are: {report.plain_line(', '.join(known))}")
-    wanted = {name for name in known for pattern in patterns or ["*"] if fnmatch(name, pattern)}
-
-    chosen = [(model, "Folder models") for model in found if model.name in wanted]
-    for name in models.NETWORKS:
-        if name in wanted:
-            chosen.append((models.exported_network(name, BUILD / "bench", torch_python), "Exported networks"))
-    return chosen
+def make_race(arguments: argparse.Namespace) -> Race:
+    cxx = shlex.split(os.environ.get("CXX") or "c++")
+    with_ncnn = "ncnn" in arguments.contenders
+    return Race(
+        tools=prepare.Tools(arguments.onnx2cpp.absolute(), arguments.target, cxx),
+        contenders=arguments.contenders,
+        rounds=arguments.rounds,
+        round_seconds=arguments.round_ms / 1000,
+        cores=arguments.cores,
+        bounds=dict(arguments.dim),
+        pnnx=Pnnx.installed_in(arguments.torch_python, BUILD / "bench/ncnn") if with_ncnn else None,
+        openvino_avx2=arguments.openvino_avx2,
+        with_footprint=arguments.footprint,
+    )
 
 
 def describe_setup(race: Race) -> dict[str, str]:
     cpu = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     setup = {"CPU": cpu[1] if cpu else platform.machine()}
-    if any(name in OURS for name in race.contenders):
+    if compared_with_peers(race.contenders):
         version = prepare.output_of(race.tools.onnx2cpp, "--version").strip()
         setup["Generator"] = f"{version}, target {race.tools.target}"
         setup["Compiler"] = prepare.output_of(*race.tools.cxx, "--version").splitlines()[0] + ", -O2"
+    if race.bounds:
+        setup["Bounded"] = ", ".join(f"{name}={extents}" for name, extents in race.bounds.items())
     for name, package in PEER_PACKAGES.items():
         if name in race.contenders:
-            setup[report.TITLES[name]] = importlib.metadata.version(package)
-    setup["Timing"] = f"one thread, best call in {race.rounds} rounds of {race.round_seconds:g} s"
+            setup[TITLES[name]] = importlib.metadata.version(package)
+    if race.openvino_avx2 and "openvino" in race.contenders:
+        setup["OpenVINO"] += ", held to AVX2" + ("" if avx2.can_hide_features() else " except in MLAS")
+    if race.pnnx:
+        setup["pnnx"] = race.pnnx.version
+    threads = f"{len(race.cores)} threads" if len(race.cores) > 1 else "one thread"
+    setup["Timing"] = f"{threads}, best call in {race.rounds} rounds of {race.round_seconds:g} s"
     return setup
+
+
+def measure(arguments: argparse.Namespace) -> Run:
+    race = make_race(arguments)
+    setup = describe_setup(race)
+    chosen = models.chosen(arguments.names, BUILD / "bench", arguments.torch_python)
+    dimensions = {name for model, _ in chosen for v in model.inputs for name in prepare.dimension_names(v)}
+    if unused := race.bounds.keys() - dimensions:
+        sys.exit(f"bench: no input of these models has a dimension named {min(unused)}")
+
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run(setup, race.contenders, race.tools.fma_peak(Path(folder)) * len(race.cores))
+    for number in range(1, (count := len(chosen)) + 1):
+        model, group = chosen.pop(0)  # A model holds its weights and a session until it is dropped.
+        print(f"[{number}/{count}] {report.plain_line(model.name)}", file=sys.stderr)
+        run.models.append(race.run(model, group))
+        if arguments.json:
+            run.save(arguments.json)
+    return run
+
+
+def saved_run(file: Path) -> Run:
+    try:
+        return Run.load(file)
+    except (ValueError, TypeError, KeyError, AttributeError):
+        sys.exit(f"bench: {file} is not a file that --json wrote")
 
 
 def main() -> int:
     arguments = parse_arguments()
-    tools = prepare.Tools(
-        arguments.onnx2cpp.absolute(), arguments.target, shlex.split(os.environ.get("CXX") or "c++")
-    )
-    race = Race(tools, arguments.contenders, arguments.rounds, arguments.round_ms / 1000)
-    setup = describe_setup(race)
-    chosen = chosen_models(arguments.names, arguments.torch_python)
-
-    os.sched_setaffinity(0, {arguments.core})  # Every process started from here on inherits it.
-    with tempfile.TemporaryDirectory() as folder:
-        fma_peak = tools.fma_peak(Path(folder))
-    results = []
-    for number, (model, group) in enumerate(chosen, 1):
-        print(f"[{number}/{len(chosen)}] {report.plain_line(model.name)}", file=sys.stderr)
-        results.append(race.run(model, group))
-
-    text = report.markdown(results, race.contenders, setup, fma_peak)
+    run = saved_run(arguments.from_json) if arguments.from_json else measure(arguments)
+    text = report.markdown(run)
     print(text, end="")
     if arguments.markdown:
         arguments.markdown.write_text(text, encoding="utf-8")
-    if arguments.json:
-        document = {"setup": setup, "peak_multiply_adds_per_second": fma_peak, "models": results}
-        arguments.json.write_text(json.dumps(document, default=dataclasses.asdict, indent=2) + "\n")
-    ours = [entry for result in results for name, entry in result.entries.items() if name in OURS]
+    if arguments.chart:
+        if not run.ours:
+            sys.exit("bench: there is no chart of a run that timed neither cpp nor llvm")
+        arguments.chart.write_text(chart.svg(run, run.ours), encoding="utf-8")
+    ours = [entry for result in run.models for name, entry in result.entries.items() if name not in PEERS]
     return int(any(entry.problem in ("failed", "differs") for entry in ours))
 
 
@@ -131,5 +169,5 @@ if __name__ == "__main__":
         sys.exit(main())
     except subprocess.CalledProcessError as error:
         sys.exit(f"bench: {shlex.join(map(str, error.cmd))} failed\n{error.stderr or ''}")
-    except OSError as error:
+    except (OSError, ImportError) as error:
         sys.exit(f"bench: {error}")

@@ -11,9 +11,23 @@ import torch
 import torchvision
 
 
+def untrained(name: str) -> torch.nn.Module:
+    if name == "deit_tiny":
+        network = torchvision.models.VisionTransformer(
+            image_size=224, patch_size=16, num_layers=12, num_heads=3, hidden_dim=192, mlp_dim=768
+        )
+        network.heads.head.reset_parameters()  # It starts as zeros.
+        return network
+    options: dict[str, dict[str, float]] = {
+        "googlenet": {"aux_logits": False, "init_weights": False},
+        "convnext_tiny": {"layer_scale": 0.5},  # At the initial 1e-6, no block would show in the output.
+    }
+    return torchvision.models.get_model(name, weights=None, **options.get(name, {}))
+
+
 def export(name: str, images: torch.Tensor, out: str) -> None:
     torch.manual_seed(0)
-    network = torchvision.models.get_model(name, weights=None).eval()
+    network = untrained(name).eval()
     # With the initial statistics the signal dies out, and any answer near zero would pass as right.
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):

@@ -1,24 +1,23 @@
-"""The models to time: those in a folder, and the networks that the benchmark exports itself."""
+"""The models to time: those in a folder, and the built-in ones that the command line names."""
 
 from __future__ import annotations
 
-import hashlib
 import json
-import subprocess
-import tempfile
+import os
+import sys
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 import corpus
+from bench import builtin
+from bench.report import plain_line
+from bench.results import FOLDER
 
 HERE = Path(__file__).parent
-NETWORKS = ("mobilenet_v2", "mobilenet_v3_small", "efficientnet_b0", "resnet18")
-IMAGE_SHAPE = [1, 3, 224, 224]
-IMAGE_RANGE = (-2.1, 2.6)  # What ImageNet's normalisation makes of [0, 1].
 
 
 class BareModel(corpus.Model):
@@ -63,26 +62,31 @@ def folder_models(path: Path) -> list[corpus.Model]:
     return sorted((model_at(file.absolute()) for file in files), key=lambda model: model.name)
 
 
-def exported_network(name: str, cache: Path, torch_python: str) -> corpus.Model:
-    """Exports the network, unless `cache` holds what the present script made."""
-    script = HERE / "export_network.py"
-    low, high = IMAGE_RANGE
-    about = {
-        "source": f"torchvision.models.{name}, with seeded weights",
-        "script_sha256": hashlib.sha256(script.read_bytes()).hexdigest(),
-        "shapes": {"input": IMAGE_SHAPE},
-        "range": {"input": [low, high]},
-    }
-    model = corpus.Model(cache / name)
-    about_file = model.folder / "about.json"
-    if about_file.exists() and json.loads(about_file.read_text()) == about:
-        return model
+def selects(pattern: str, name: str, group: str) -> bool:
+    # A held-out network stays unseen until it is asked for by name.
+    return pattern in (name, group) or (group != builtin.HELD_OUT and fnmatch(name, pattern))
 
-    model.folder.mkdir(parents=True, exist_ok=True)
-    rng = np.random.default_rng(corpus.DATA_SETS)  # Not a seed that outputs are checked on.
-    images = np.concatenate([low + (high - low) * corpus.picture(rng, IMAGE_SHAPE) for _ in range(16)])
-    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
-        np.save(file.name, images.astype(np.float32))
-        subprocess.run([torch_python, "-I", script, name, file.name, model.path], check=True)
-    about_file.write_text(json.dumps(about, indent=2) + "\n")
-    return model
+
+def chosen(words: list[str], cache: Path, torch_python: str) -> list[tuple[corpus.Model, str]]:
+    """The models that the command line names, each with its group."""
+    is_group = bool(words) and words[0] in (FOLDER, *builtin.GROUPS)
+    has_folder = bool(words) and not is_group and ("/" in words[0] or Path(words[0]).exists())
+    folder = words[0] if has_folder else os.environ.get("ONNX2CPP_MODELS")
+    found = folder_models(Path(folder)) if folder else []
+    if folder and not found:
+        sys.exit(f"bench: {folder} holds neither NAME.onnx nor NAME/model.onnx")
+
+    patterns = words[1:] if has_folder else words
+    built_in = [(name, group) for group, names in builtin.GROUPS.items() for name in names]
+    known = [*((model.name, FOLDER) for model in found), *built_in]
+    for pattern in patterns:
+        if not any(selects(pattern, *each) for each in known):
+            names = plain_line(", ".join(dict.fromkeys(word for each in known for word in reversed(each))))
+            sys.exit(f"bench: no model or group is named {pattern}. These are: {names}")
+
+    def wanted(name: str, group: str) -> bool:
+        return any(selects(pattern, name, group) for pattern in patterns or [FOLDER, *builtin.DEFAULT])
+
+    return [(model, FOLDER) for model in found if wanted(model.name, FOLDER)] + [
+        (builtin.model(name, cache, torch_python), group) for name, group in built_in if wanted(name, group)
+    ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import onnx
@@ -35,16 +35,38 @@ def cost_of(*command: str | Path) -> Cost:
 
 
 @dataclass
+class Build:
+    """One way to generate a model."""
+
+    emit: str
+    threads: int
+    bounds: dict[str, str] = field(default_factory=dict)  # Dimensions left to run time, with their ranges.
+
+
+def dimension_names(value: onnx.ValueInfoProto) -> list[str]:
+    return [dim.dim_param for dim in value.type.tensor_type.shape.dim]
+
+
+def shape_options(model: corpus.Model, bounds: dict[str, str]) -> list[str]:
+    options = []
+    for value in model.inputs:
+        shape, names = model.about["shapes"][value.name], dimension_names(value)
+        if bounds.keys() & names:
+            options += [f"--dim={n}={bounds.get(n, size)}" for n, size in zip(names, shape, strict=True) if n]
+        elif shape:
+            options.append(f"--shape={value.name}={'x'.join(map(str, shape))}")
+    return list(dict.fromkeys(options))
+
+
+@dataclass
 class Tools:
     onnx2cpp: Path
     target: str
     cxx: list[str]
 
-    def generate(self, model: corpus.Model, emit: str, folder: Path) -> Cost:
-        options = [str(model.path), "--name=model", f"--target={self.target}", f"--emit={emit}"]
-        for name, shape in model.about["shapes"].items():
-            if shape:
-                options.append(f"--shape={name}={'x'.join(map(str, shape))}")
+    def generate(self, model: corpus.Model, build: Build, folder: Path) -> Cost:
+        options = [str(model.path), "--name=model", f"--target={self.target}", f"--emit={build.emit}"]
+        options += [f"--threads={build.threads}", *shape_options(model, build.bounds)]
         try:
             return cost_of(self.onnx2cpp, *options, "-o", folder)
         except subprocess.CalledProcessError as error:
@@ -59,10 +81,11 @@ class Tools:
             for source in folder.glob("*.cpp")
         )
 
-    def link(self, folder: Path) -> Path:
+    def link(self, folder: Path, threads: int) -> Path:
         library = folder / "model.so"
         inputs: list[str | Path] = [*folder.glob("*.o"), "-x", "c", HERE / "timing_loop.c"]
-        output_of(*self.cxx, "-O2", "-fPIC", "-shared", "-I", folder, *inputs, "-o", library)
+        flags = ["-O2", "-fPIC", "-shared", "-s", "-pthread", f"-DTHREADS={threads}"]
+        output_of(*self.cxx, *flags, "-I", folder, *inputs, "-o", library)
         return library
 
     def fma_peak(self, folder: Path) -> float:

@@ -8,6 +8,20 @@
 onnx2cpp_status model_invoke(const onnx2cpp_context* context, const void* const* inputs, void* const* outputs,
                              int64_t* dims);
 
+static onnx2cpp_context context;
+
+#if THREADS > 1
+#include "onnx2cpp_threads.h"
+
+/* Returns how many threads the pool has. */
+int start_pool(int threads) {
+  static onnx2cpp_pool pool;
+  context.parallel_for = onnx2cpp_pool_run;
+  context.user = &pool;
+  return onnx2cpp_pool_start(&pool, threads);
+}
+#endif
+
 static int64_t nanoseconds(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -17,7 +31,6 @@ static int64_t nanoseconds(void) {
 /* Calls the model for `budget` seconds and at least `min_calls` times. Returns its status. */
 int time_calls(void* workspace, const void* const* inputs, void* const* outputs, int64_t* dims, double budget,
                int min_calls, double* best_seconds) {
-  onnx2cpp_context context = {0};
   context.workspace = workspace;
   *best_seconds = INFINITY;
   const int64_t end = nanoseconds() + (int64_t)(budget * 1e9);

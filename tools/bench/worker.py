@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import ctypes
 import multiprocessing
+import os
+import signal
+import tempfile
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any, TypeVar
 
 from bench.runners import Array, Feeds, Runner
+
+PR_SET_PDEATHSIG = 1
+PATIENCE_SECONDS = 300
+T = TypeVar("T")
 
 _runner: Runner  # Exists only in a worker's process.
 
 
-def _load(make_runner: Callable[[Path], Runner], path: Path) -> None:
+def _load(kind: type[Runner], path: Path, threads: int) -> None:
     global _runner
-    _runner = make_runner(path)
+    _runner = kind(path, threads)
 
 
 def _run(feeds: Feeds) -> list[Array]:
@@ -25,20 +34,69 @@ def _best_seconds(budget: float) -> float:
     return _runner.best_seconds(budget)
 
 
+def _serve(connection: Connection, cores: list[int], log: str) -> None:
+    # A stopped process would never notice that the benchmark has gone.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.sched_setaffinity(0, cores)
+    for stream in (1, 2):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
+    while True:
+        function, arguments = connection.recv()
+        try:
+            connection.send((function(*arguments), None))
+        except Exception as error:
+            connection.send((None, str(error) or type(error).__name__))
+
+
 class Worker:
-    """A Runner that passes each call to its process, and waits."""
+    """Passes each call to its process, and waits.
 
-    def __init__(self) -> None:
-        self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    Between calls the process is stopped, so that threads which spin for work take nothing from the
+    next contender. It lives no longer than the thread that made it.
+    """
 
-    def load(self, make_runner: Callable[[Path], Runner], path: Path) -> None:
-        self.process.submit(_load, make_runner, path).result()
+    def __init__(self, cores: list[int]) -> None:
+        self.cores = cores
+        self.log = tempfile.NamedTemporaryFile("r", errors="replace")  # noqa: SIM115
+        self.connection, theirs = multiprocessing.Pipe()
+        self.process = multiprocessing.get_context("spawn").Process(
+            target=_serve, args=(theirs, cores, self.log.name)
+        )
+        self.process.start()
+        theirs.close()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        self.send_signal(signal.SIGCONT)
+        result: T
+        try:
+            self.connection.send((function, arguments))
+            if not self.connection.poll(PATIENCE_SECONDS):
+                self.process.kill()
+                raise RuntimeError(f"it gave no answer in {PATIENCE_SECONDS} s")
+            result, error = self.connection.recv()
+        except (EOFError, ConnectionError):
+            self.process.join()
+            result, error = None, f"its process ended with status {self.process.exitcode}"  # type: ignore[assignment]
+        self.send_signal(signal.SIGSTOP)
+        if error:
+            raise RuntimeError(". ".join([error, *self.log.read().splitlines()[-1:]]))
+        return result
+
+    def send_signal(self, number: int) -> None:
+        if self.process.pid and self.process.is_alive():
+            os.kill(self.process.pid, number)
+
+    def load(self, kind: type[Runner], path: Path) -> None:
+        self.call(_load, kind, path, len(self.cores))
 
     def run(self, feeds: Feeds) -> list[Array]:
-        return self.process.submit(_run, feeds).result()
+        return self.call(_run, feeds)
 
     def best_seconds(self, budget: float) -> float:
-        return self.process.submit(_best_seconds, budget).result()
+        return self.call(_best_seconds, budget)
 
     def close(self) -> None:
-        self.process.shutdown()
+        self.process.kill()
+        self.process.join()
+        self.connection.close()
+        self.log.close()
