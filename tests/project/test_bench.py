@@ -189,10 +189,10 @@ def test_pnnx_runs_once_for_a_model_even_if_it_fails(tmp_path):
     converter, model = pnnx.Pnnx("1", program, tmp_path / "cache"), tmp_path / "model.onnx"
     for _ in range(2):
         model.write_text("good")
-        assert converter.converted(model, {}).exists()
+        assert converter.converted(model).exists()
         model.write_text("bad")
         with pytest.raises(pnnx.UnconvertedError):
-            converter.converted(model, {})
+            converter.converted(model)
     assert (tmp_path / "calls").read_text() == "\n\n"
 
 

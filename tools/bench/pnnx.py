@@ -9,10 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from bench import prepare
-from bench.runners import Feeds
 
 # Importing the package would import PyTorch, which its program does not need for ONNX files.
 LOCATE = """
@@ -39,26 +36,22 @@ class Pnnx:
         version, program = prepare.output_of(python, "-I", "-c", LOCATE).splitlines()
         return Pnnx(version, Path(program), cache)
 
-    def converted(self, model: Path, feeds: Feeds) -> Path:
+    def converted(self, model: Path) -> Path:
         """The .param file, with the .bin and pnnx's example script beside it."""
         key = hashlib.sha256(model.read_bytes() + " ".join([self.version, *OPTIONS]).encode())
         folder = self.cache / key.hexdigest()[:16]
         if not folder.exists():
             self.cache.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.cache) as scratch:
-                self.convert(model, feeds, Path(scratch)).rename(folder)
+                self.convert(model, Path(scratch)).rename(folder)
         if (folder / FAILURE).exists():
             raise UnconvertedError((folder / FAILURE).read_text())
         return folder / "net.param"
 
-    def convert(self, model: Path, feeds: Feeds, scratch: Path) -> Path:
+    def convert(self, model: Path, scratch: Path) -> Path:
         """Gives a folder that holds the result, or why there is none."""
         shutil.copyfile(model, scratch / "model.onnx")  # pnnx writes beside its input.
-        # pnnx runs the model, and inputs of its own making may be indices out of range.
-        inputs = [f"in{index}.npy" for index in range(len(feeds))]
-        for name, array in zip(inputs, feeds.values(), strict=True):
-            np.save(scratch / name, array)
-        command = [str(self.program), "model.onnx", *OPTIONS, f"input={','.join(inputs)}"]
+        command = [str(self.program), "model.onnx", *OPTIONS]
         status = subprocess.run(
             command, cwd=scratch, capture_output=True, timeout=PATIENCE_SECONDS
         ).returncode

@@ -163,7 +163,7 @@ class Race:
         prepare.write_for_peers(model, copy)
         if lane.name == "ncnn" and self.pnnx:
             try:
-                load(lane, self.pnnx.converted(copy, model.feeds(0)))
+                load(lane, self.pnnx.converted(copy))
             except RuntimeError as error:  # pnnx passes on the operators that it has no layer for.
                 raise UnconvertedError(error) from error
             return
