@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 import pytest
 
-from bench import avx2, builtin, chart, models, pnnx, race, report
+from bench import avx2, builtin, chart, models, pnnx, prepare, race, report, runners
 from bench.results import FOLDER, Entry, Result, Run
 from bench.worker import Worker
 
@@ -28,6 +28,17 @@ UNKNOWN_OPERATOR = """
 FREE_LENGTH = """
     <ir_version: 8, opset_import: ["": 17]>
     free (float[batch, length] x, float[batch, length] y) => (float[batch, length] z) { z = Add(x, y) }"""
+COUNTS_THREADS = """
+    #include <pthread.h>
+    #include "model.h"
+    static void note(void* ids, int32_t i) { static_cast<pthread_t*>(ids)[i] = pthread_self(); }
+    onnx2cpp_status model_invoke(const onnx2cpp_context* context, const void* const*, void* const* out,
+                                 int64_t*) {
+      pthread_t threads[2];
+      context->parallel_for(context->user, note, threads, 2);
+      *static_cast<float*>(out[0]) = pthread_equal(threads[0], threads[1]) ? 1 : 2;
+      return onnx2cpp_status();
+    }"""
 
 
 def bench(*arguments):
@@ -88,6 +99,16 @@ def test_threads_are_timed_beside_one_thread(tmp_path):
     text, _ = timed(tmp_path, "--contenders=llvm,ort", "--threads=2")
     assert "2 threads" in text
     assert float(section(text, "Folder models")[0]["x one thread"]) > 0
+
+
+def test_the_timing_loop_gives_tasks_to_the_pool(tmp_path):
+    tools = prepare.Tools(Path(os.environ["ONNX2CPP"]), "native", ["c++"])
+    model = models.BareModel(DIGITS)
+    tools.generate(model, prepare.Build("cpp", threads=2), tmp_path)
+    (tmp_path / "model.cpp").write_text(COUNTS_THREADS)
+    tools.compile(tmp_path)
+    (output,) = runners.Generated(tools.link(tmp_path, threads=2), threads=2).run(model.feeds(0))
+    assert output.flat[0] == 2
 
 
 def test_only_models_with_the_dimension_are_timed_bounded(tmp_path):
