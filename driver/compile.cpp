@@ -55,15 +55,15 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   announce(options, "optimising");
   std::vector<kernel::Variant> variants;
   for (const Target& target : list.targets) {
-    variants.push_back(
-        {target, passes::schedule_graph(model.graph, target,
-                                        {options.tile_rows, length(model.signature.states), observe})});
+    variants.push_back({target, passes::schedule_graph(model.graph, target,
+                                                       {options.tile_rows, length(model.signature.states),
+                                                        observe, options.threads, options.weight_type})});
   }
 
   announce(options, "generating kernels");
   const bool weights_in_file = options.weights == Weights::File;
-  kernel::Program program =
-      kernel::generate_program(variants, model.signature, {name, options.profile, weights_in_file});
+  kernel::Program program = kernel::generate_program(
+      variants, model.signature, {name, options.profile, weights_in_file, options.threads});
   observe("kernels", [&] { return to_string(program.module); });
 
   const Target& target = list.targets.front();

@@ -92,12 +92,15 @@ Value FormulaEmitter::load(int value, Point& point) {
   const Expression& expression = facts_.stage.formula[value];
   const Value pointer = memory_.at(value).pointer;
   const bool varies = facts_.varies(value, point.lane_axis);
+  if (!varies && facts_.is_short_list(value) && point.position.back().is_constant())
+    return builder_.literal(facts_.buffer_of(value).values.at(point.position.back().value()));
   if (const auto panels = panels_.find(value); panels != panels_.end()) {
     const Span& tile = box_[tiling_.column_axis];
     const int lanes = varies ? point.lanes : 1;
-    return load_lanes(
-        {pointer, panels->second.address(point.position, tile.begin, tile.count.value()), lanes},
-        expression.type, lanes);
+    const Dim element = panels->second.address(point.position, tile.begin, tile.count.value());
+    if (facts_.is_half(value))
+      return builder_.access(Op::LoadHalf, number(Type::Float32, lanes), pointer, element);
+    return load_lanes({pointer, element, lanes}, expression.type, lanes);
   }
 
   Dim element = address(value, expression.location, point.position);
@@ -111,6 +114,13 @@ Value FormulaEmitter::load(int value, Point& point) {
     element += as_dim(lookup, facts_.buffer_of(value)) * expression.lookup_strides[k];
   }
   if (indexed) return load_indexed(value, point, element);
+  // Halves have a vector's worth of padding after them.
+  if (facts_.is_half(value))
+    return builder_.access(Op::LoadHalf, number(Type::Float32, varies ? point.lanes : 1), pointer, element);
+  if (tiling_.groups_columns() && point.lane_axis == tiling_.sum_axis) {
+    return builder_.access(Op::LoadRepeated, number(expression.type, point.lanes), pointer, element,
+                           {builder_.index(tiling_.sum_lanes)});
+  }
 
   if (!varies) {
     const int depth = tiling_.by_lane_axis;
@@ -172,6 +182,25 @@ Value FormulaEmitter::load_transposed(int value, const Point& point) {
     rows = zipped;
   }
   return rows[row % lanes];
+}
+
+void FormulaEmitter::prefetch_weights() {
+  const auto& [load, panels] = *panels_.begin();
+  Dim tile;
+  int64_t tiles = 1;
+  for (const auto& [axis, step] : *tiling_.prefetching_loops) {
+    const int64_t trips = ceil_div(facts_.extent(axis), step).value();
+    tile = tile * trips + floor_div(box_[axis].begin, step);
+    tiles *= trips;
+  }
+  std::vector<Dim> corner;
+  for (const Span& span : box_) corner.push_back(span.begin);
+  int64_t terms = 1;
+  for (const int axis : tiling_.window_order) terms *= box_[axis].count.max();
+  const Span& columns = box_[tiling_.column_axis];
+  const int64_t line = kAlignment / bytes_of(facts_.buffer_of(load).type);
+  for (const Dim& element : panels.ahead(corner, columns.count.value(), terms, tile, tiles, line))
+    builder_.access(Op::Prefetch, {}, memory_.at(load).pointer, element);
 }
 
 void FormulaEmitter::store_result(Point& point) {

@@ -41,6 +41,8 @@ class FormulaEmitter {
   /// A scalar if the value is the same in all the point's lanes.
   Value emit(int value, Point& point);
   void store_result(Point& point);
+  /// Asks for the part of the next panel that goes with the current tile and terms.
+  void prefetch_weights();
   /// True in the lanes that the point uses.
   Value lanes_in_use(const Point& point);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/kernels/block_emitter.h"
 #include "codegen/kernels/tile_emitter.h"
 
 namespace onnx2cpp::kernel {
@@ -23,7 +24,11 @@ class LoopNest {
 
   void emit(size_t level) {
     if (level == tiling_.loops.size()) {
-      emit_tile(builder_, facts_, tiling_, formula_, cursor_);
+      if (facts_.has_blocks()) {
+        emit_block(builder_, facts_, tiling_, formula_, cursor_.box);
+      } else {
+        emit_tile(builder_, facts_, tiling_, formula_, cursor_);
+      }
       return;
     }
     const auto [axis, step] = tiling_.loops[level];
@@ -35,7 +40,8 @@ class LoopNest {
                         counter_name(axis),
                         [&] { emit(level + 1); },
                         has_lanes ? tiling_.lanes : 1,
-                        has_lanes && tiling_.masks_remainder};
+                        has_lanes && tiling_.masks_remainder,
+                        static_cast<int>(level) == tiling_.shared_loop ? tiling_.tasks : 1};
     if (step != tiling_.tile[axis]) {
       cover_in_blocks(walk, begin, end, step, tiling_.tile[axis]);
     } else if (step > 1 && facts_.is_guarded(axis)) {

@@ -12,8 +12,9 @@ using Part = StageFacts::Part;
 
 constexpr double kLatency = 4;  // Of adding to an accumulator.
 constexpr int kBusyAccumulators = 8;
+constexpr double kUnrollingPenalty = 1.1;  // Larger code must earn its place.
 constexpr int64_t kMostPixels = 14;
-constexpr int64_t kMostUnrolledTaps = 7;
+constexpr int64_t kMostUnrolledTaps = 9;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
@@ -23,6 +24,14 @@ double over_tiles(int64_t extent, int64_t tile, const Cost& cost) {
   const int64_t whole = extent / tile;
   return (whole > 0 ? real(whole) * cost(tile) : 0) + (extent % tile > 0 ? cost(extent % tile) : 0);
 }
+
+/// The axes of a register tile. Any may be -1.
+struct Axes {
+  int columns = -1;
+  int pixels = -1;
+  int taps = -1;  ///< A window axis that is unrolled, so that neighbouring pixels share what they load.
+  int64_t most_columns = std::numeric_limits<int64_t>::max();
+};
 
 class Planner {
  public:
@@ -40,10 +49,20 @@ class Planner {
     for (int axis = stage_.output_rank - 1; axis >= -1; --axis) {
       for (int pixel_axis = stage_.output_rank - 1; pixel_axis >= -1; --pixel_axis) {
         if (pixel_axis == axis && axis >= 0) continue;
-        try_vectors_of_results(axis, pixel_axis);
-        if (stage_.rank() > stage_.output_rank) try_vectors_of_terms(axis, pixel_axis);
+        const int taps = sliding_axis(axis, pixel_axis);
+        try_vectors_of_results({axis, pixel_axis, taps});
+        // With one column, a broadcast serves a single product unless the taps share it.
+        const int shared_taps = target_.multiply_by_lane ? -1 : sliding_axis(-1, pixel_axis);
+        if (taps < 0 && shared_taps >= 0 && axis >= 0)
+          try_vectors_of_results({axis, pixel_axis, shared_taps, 1});
+        if (stage_.rank() == stage_.output_rank) continue;
+        try_vectors_of_terms({axis, pixel_axis}, 0);
+        for (const int group : {2, 4}) try_vectors_of_terms({axis, pixel_axis}, group);
+        if (shared_taps < 0 || shared_taps == stage_.rank() - 1) continue;
+        for (const int group : {0, 2, 4}) try_vectors_of_terms({axis, pixel_axis, shared_taps, 1}, group);
       }
     }
+    block_for_cache(best_.column_axis);
     return best_;
   }
 
@@ -58,16 +77,18 @@ class Planner {
     return product;
   }
 
-  /// The window axis along which an operand moves as it does along `pixel_axis`, if its taps overlap.
+  /// The window axis along which an operand moves as it does along `pixel_axis`, if its taps overlap. Unless
+  /// `axis` is -1, the operand must vary along that too.
   int sliding_axis(int axis, int pixel_axis) const {
     for (const int load : operands_) {
-      if (!facts_.varies(load, axis) || !facts_.varies(load, pixel_axis)) continue;
+      if ((axis >= 0 && !facts_.varies(load, axis)) || !facts_.varies(load, pixel_axis)) continue;
       for (int taps = stage_.rank() - 1; taps >= stage_.output_rank; --taps) {
         const int64_t tap_stride = facts_.stride(load, taps).max();
         const int64_t pixel_stride = facts_.stride(load, pixel_axis).max();
         if (facts_.has_fixed_extent(taps) && extent(taps) <= kMostUnrolledTaps && tap_stride > 0 &&
             pixel_stride > 0 && (tap_stride % pixel_stride == 0 || pixel_stride % tap_stride == 0) &&
-            tap_stride <= pixel_stride * kMostPixels / 2 && pixel_stride <= tap_stride * extent(taps)) {
+            tap_stride <= pixel_stride * kMostPixels / 2 &&
+            pixel_stride < tap_stride * extent(taps) + (axis >= 0 ? 1 : 0)) {
           return taps;
         }
       }
@@ -83,9 +104,8 @@ class Planner {
   }
 
   /// The cycles for one term of each of `columns` by `pixels` accumulators. `vector_axis` is where lanes run.
-  double step_cost(int axis, int pixel_axis, int vector_axis, int64_t columns, int64_t pixels,
-                   int64_t count) const {
-    const int taps = vector_axis == axis ? sliding_axis(axis, pixel_axis) : -1;
+  double step_cost(const Axes& axes, int vector_axis, int64_t columns, int64_t pixels, int64_t count) const {
+    const auto [axis, pixel_axis, taps, most_columns] = axes;
     double loads = 0;
     for (const int load : operands_) {
       double pixel_loads = facts_.varies(load, pixel_axis) ? real(pixels) : 1;
@@ -96,26 +116,28 @@ class Planner {
                                              real(extent(taps) - 1) / std::min(ratio, 1.0)) /
                                                 real(extent(taps)));
       }
-      const double each =
-          vector_axis == axis && facts_.can_repack(load) ? 0.5 : facts_.load_cost(load, vector_axis, count);
+      double each = facts_.can_repack(load) ? 0.5 : facts_.load_cost(load, vector_axis, count);
+      // Cores load only one 512-bit vector in a cycle, even if it is a broadcast.
+      if (count > 8) each = std::max(each, 1.0);
       loads += each * pixel_loads * (facts_.varies(load, axis) ? real(columns) : 1);
     }
-    const double per_term = combining_cost() + facts_.compute_cost(Part::Terms);
-    const double arithmetic = real(columns * pixels) * per_term;
+    const double each_pixel = facts_.compute_cost(Part::Terms, pixel_axis);
+    const double arithmetic = real(columns) * (real(pixels) * (combining_cost() + each_pixel) +
+                                               facts_.compute_cost(Part::Terms) - each_pixel);
     // Units are never quite independent, which also makes the tile with the fewest loads win a tie.
     return std::max(arithmetic, loads) + 0.2 * std::min(arithmetic, loads) + 0.2;
   }
 
   /// The registers that a tile needs besides its accumulators.
-  int64_t operand_registers(int axis, int pixel_axis, int64_t columns, int64_t pixels) const {
-    const bool holds_columns = pixels > 1 && std::ranges::any_of(operands_, [&](int load) {
-                                 return facts_.varies(load, axis) && !facts_.varies(load, pixel_axis);
-                               });
-    const int taps = sliding_axis(axis, pixel_axis);
+  int64_t operand_registers(const Axes& axes, int64_t columns, int64_t pixels) const {
+    const bool holds_columns =
+        pixels > 1 && std::ranges::any_of(operands_, [&](int load) {
+          return (axes.columns < 0 || facts_.varies(load, axes.columns)) && !facts_.varies(load, axes.pixels);
+        });
     const int64_t temporaries =
         (target_.fused_multiply_add ? 1 : 2) + (facts_.compute_cost(Part::Terms) > 0 ? 4 : 0);
     // Emulating a dot product splits each operand in two.
-    return (temporaries + (holds_columns ? columns * extent(taps) : 0)) * (emulates_dot() ? 2 : 1) +
+    return (temporaries + (holds_columns ? columns * extent(axes.taps) : 0)) * (emulates_dot() ? 2 : 1) +
            (emulates_dot() ? 2 : 0);
   }
 
@@ -143,22 +165,24 @@ class Planner {
     return std::clamp<int64_t>(std::min(kBusyAccumulators / accumulators, extent(depth) / step / 2), 1, 4);
   }
 
-  void try_vectors_of_results(int axis, int pixel_axis) {
+  void try_vectors_of_results(const Axes& axes) {
+    const int axis = axes.columns;
+    const int pixel_axis = axes.pixels;
+    const int taps = axes.taps;
     const bool vectors =
         axis >= 0 && facts_.can_vectorize(Part::Terms, axis) && facts_.can_vectorize(Part::Epilogue, axis);
     const int64_t lanes = vectors ? target_.max_lanes : 1;
     const int vector_axis = vectors ? axis : -1;
-    const int taps = sliding_axis(axis, pixel_axis);
     const int depth = taps >= 0 ? taps : depth_axis();
     const bool by_lane = vectors && taps < 0 && multiplies_by_lane(axis, depth);
     const int64_t count = std::min(extent(axis), lanes);
     const double epilogue = facts_.epilogue_cost(vector_axis, count);
-    const int64_t most_columns = std::min<int64_t>(ceil_div(extent(axis), lanes).value(), kBusyAccumulators);
+    const int64_t most_columns =
+        std::min<int64_t>({ceil_div(extent(axis), lanes).value(), kBusyAccumulators, axes.most_columns});
 
     for (int64_t columns = 1; columns <= most_columns; ++columns) {
       for (int64_t pixels = 1; pixels <= std::min(extent(pixel_axis), kMostPixels); ++pixels) {
-        const int64_t others =
-            operand_registers(axis, pixel_axis, columns, pixels) + (by_lane ? pixels - 1 : 0);
+        const int64_t others = operand_registers(axes, columns, pixels) + (by_lane ? pixels - 1 : 0);
         if (columns * pixels + others > target_.vector_registers) break;
         const int64_t chains = taps >= 0 ? 1 : chains_for(columns * pixels, depth, 1);
         double cost =
@@ -166,7 +190,7 @@ class Planner {
               const int64_t used = (width + lanes - 1) / lanes;
               return over_tiles(extent(pixel_axis), pixels, [&](int64_t height) {
                 const double step =
-                    std::max(step_cost(axis, pixel_axis, axis, used, height, count), kLatency / real(chains));
+                    std::max(step_cost(axes, axis, used, height, count), kLatency / real(chains));
                 return real(window_size_) * step + real(used * height) * epilogue + 2 * kLatency;
               });
             });
@@ -175,6 +199,7 @@ class Planner {
           cost += repeats(axis, -1) * real(window_size_) * kLatency *
                   real(std::min(extent(axis), border_width(axis)));
         }
+        if (axes.most_columns == 1) cost *= kUnrollingPenalty;
         if (cost >= least_) continue;
         least_ = cost;
         best_ = tiled(axis, columns * lanes, pixel_axis, pixels);
@@ -191,50 +216,84 @@ class Planner {
             best_.panels.push_back(load);
           }
         }
-        block_for_cache(axis);
       }
     }
   }
 
-  void try_vectors_of_terms(int axis, int pixel_axis) {
+  /// Whether a vector can hold `group` terms of each of several columns.
+  bool can_group(int axis, int depth, int group) const {
+    if (!target_.repeating_loads || axis < 0 || !facts_.is_contraction() || operands_.size() != 2 ||
+        facts_.is_guarded(axis) || facts_.is_guarded(depth) || !facts_.has_fixed_extent(axis) ||
+        !facts_.has_fixed_extent(depth) || extent(depth) % group != 0 ||
+        !facts_.can_vectorize(Part::Epilogue, axis))
+      return false;
+    const int weights = operands_[facts_.varies(operands_[0], axis) ? 0 : 1];
+    const int data = operands_[weights == operands_[0] ? 1 : 0];
+    return facts_.can_repack(weights) && facts_.varies(weights, depth) && facts_.varies(weights, axis) &&
+           !facts_.varies(data, axis) && facts_.is_contiguous(data, depth) &&
+           !is_narrow(stage_.formula[data].type) && !facts_.is_half(data) &&
+           std::ranges::none_of(stage_.formula, [](const ir::Expression& value) {
+             return value.kind == ir::Expression::Kind::Coordinate;
+           });
+  }
+
+  /// A `group` of 0 gives each result whole vectors.
+  void try_vectors_of_terms(const Axes& axes, int group) {
+    const int axis = axes.columns;
+    const int pixel_axis = axes.pixels;
     const int depth = stage_.rank() - 1;
     const auto contiguous = [&](int load) {
       return !facts_.varies(load, depth) || facts_.is_contiguous(load, depth);
     };
-    if (!facts_.can_vectorize(Part::Terms, depth) || !std::ranges::all_of(operands_, contiguous)) return;
+    if (!facts_.can_vectorize(Part::Terms, depth) || !std::ranges::all_of(operands_, contiguous) ||
+        std::ranges::any_of(operands_, [&](int load) { return facts_.is_short_list(load); }))
+      return;
+    if (group > 0 && !can_group(axis, depth, group)) return;
     const int64_t lanes =
-        std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(extent(depth)))),
-                            target_.min_lanes, target_.max_lanes);
+        group > 0
+            ? target_.max_lanes
+            : std::clamp<int64_t>(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(extent(depth)))),
+                                  target_.min_lanes, target_.max_lanes);
+    const int64_t terms = group > 0 ? group : lanes;
+    const int64_t each = lanes / terms;  // Columns in a vector.
     const bool vector_results = axis >= 0 && facts_.can_vectorize(Part::Epilogue, axis);
-    const double steps = real(window_size_ / extent(depth) * ceil_div(extent(depth), lanes).value());
+    const double steps = real(window_size_ / extent(depth) * ceil_div(extent(depth), terms).value());
+    const int64_t most_columns = std::min(
+        {ceil_div(extent(axis), each).value(), group > 0 ? kBusyAccumulators : lanes, axes.most_columns});
 
-    for (int64_t columns = 1; columns <= std::min(extent(axis), lanes); ++columns) {
-      for (int64_t pixels = 1; pixels <= std::min<int64_t>(extent(pixel_axis), kBusyAccumulators); ++pixels) {
-        if (columns * pixels + operand_registers(axis, pixel_axis, columns, pixels) + 1 >
-            target_.vector_registers)
-          break;
-        const int64_t chains = chains_for(columns * pixels, depth, lanes);
-        const double cost =
-            repeats(axis, pixel_axis) * over_tiles(extent(axis), columns, [&](int64_t width) {
-              const double gather_lanes = 1.5 * (real(width - 1) + std::log2(real(lanes) / real(width)) + 1);
-              const double finish = vector_results ? facts_.epilogue_cost(axis, width)
+    for (int64_t columns = 1; columns <= most_columns; ++columns) {
+      for (int64_t pixels = 1; pixels <= std::min(extent(pixel_axis), kMostPixels); ++pixels) {
+        if (columns * pixels + operand_registers(axes, columns, pixels) + 1 > target_.vector_registers) break;
+        const int64_t chains = axes.taps >= 0 ? 1 : chains_for(columns * pixels, depth, terms);
+        double cost =
+            repeats(axis, pixel_axis) * over_tiles(extent(axis), columns * each, [&](int64_t width) {
+              const int64_t used = (width + each - 1) / each;
+              double combining = 0;
+              for (int64_t left = used, done = 1; done < terms; done *= 2)
+                combining += 2 * real(left = (left + 1) / 2);
+              const double finish = vector_results ? real((width + lanes - 1) / lanes) *
+                                                         facts_.epilogue_cost(axis, std::min(width, lanes))
                                                    : real(width) * facts_.epilogue_cost(-1, 1);
               return over_tiles(extent(pixel_axis), pixels, [&](int64_t height) {
-                const double step = std::max(step_cost(axis, pixel_axis, depth, width, height, lanes),
-                                             kLatency / real(chains));
-                return steps * step + real(height) * (gather_lanes + finish) + 2 * kLatency;
+                const double step =
+                    std::max(step_cost(axes, depth, used, height, lanes), kLatency / real(chains));
+                return steps * step + real(height) * (combining + finish) + 2 * kLatency;
               });
             });
+        if (axes.taps >= 0) cost *= kUnrollingPenalty;
         if (cost >= least_) continue;
         least_ = cost;
-        best_ = tiled(axis, columns, pixel_axis, pixels);
+        best_ = tiled(axis, columns * each, pixel_axis, pixels);
         use_lanes(vector_results ? axis : -1);
         best_.lanes = static_cast<int>(lanes);
         best_.sum_axis = depth;
+        best_.sum_lanes = static_cast<int>(terms);
         best_.chains = static_cast<int>(chains);
-        best_.tile[depth] = lanes * chains;
+        best_.tile[depth] = terms * chains;
         best_.masks_remainder = facts_.can_mask(Part::Terms, depth);
-        block_for_cache(axis);
+        best_.slides = axes.taps >= 0;
+        if (best_.slides) best_.tile[axes.taps] = extent(axes.taps);
+        if (group > 0) best_.panels = {operands_[facts_.varies(operands_[0], axis) ? 0 : 1]};
       }
     }
   }
@@ -270,7 +329,10 @@ class Planner {
     best_.window_order.push_back(depth);
     const bool short_channels = !facts_.is_guarded(depth) && facts_.has_fixed_extent(depth) &&
                                 extent(depth) <= 4 && stage_.rank() - stage_.output_rank != 2;
-    best_.tile[depth] = best_.slides || (short_channels && best_.by_lane_axis < 0) ? extent(depth) : unroll;
+    const bool has_list =
+        std::ranges::any_of(operands_, [&](int load) { return facts_.is_short_list(load); });
+    best_.tile[depth] =
+        best_.slides || has_list || (short_channels && best_.by_lane_axis < 0) ? extent(depth) : unroll;
   }
 
   /// Runs a depthwise stage for a block of channels at a time, so that the rows under its window stay in
@@ -284,38 +346,62 @@ class Planner {
       best_.loops.insert(best_.loops.begin() + axis - 2, {axis, tiles * best_.tile[axis]});
   }
 
-  /// Where the weights do not fit the first-level cache, moves their loop outwards, so that one tile's
-  /// weights serve as many pixels as the second-level cache holds the data of.
+  /// Where the weights do not fit the first-level cache, moves the loops that they vary with outwards, so
+  /// that one tile's weights serve as many pixels as the second-level cache holds the data of.
   void block_for_cache(int axis) {
-    if (axis < 0 || best_.tile[axis] >= extent(axis) || !facts_.is_contraction() || operands_.size() != 2)
-      return;
-    const int weights = operands_[facts_.varies(operands_[0], axis) ? 0 : 1];
-    const int data = operands_[facts_.varies(operands_[0], axis) ? 1 : 0];
-    const int64_t element = bytes_of(stage_.formula[weights].type);
-    if (facts_.varies(data, axis)) {
-      block_channels(axis, element);
+    if (axis < 0 || !facts_.is_contraction() || operands_.size() < 2) return;
+    const auto shared = std::ranges::find_if(operands_, [&](int load) { return !facts_.varies(load, axis); });
+    const int weights = *std::ranges::max_element(
+        operands_, {}, [&](int load) { return std::pair(facts_.varies(load, axis), bytes_touched(load)); });
+    if (shared == operands_.end()) {
+      if (best_.tile[axis] < extent(axis)) block_channels(axis, bytes_of(stage_.formula[operands_[1]].type));
       return;
     }
-    if (window_size_ * extent(axis) * element <= target_.l1_bytes / 2) return;
+    if (bytes_touched(weights) <= target_.l1_bytes / 2) return;
 
     std::vector<Tiling::Loop>& loops = best_.loops;
-    const Tiling::Loop columns = loops[axis];
-    loops.erase(loops.begin() + axis);
-    auto position = loops.end();
-    for (; position != loops.begin() && !facts_.varies(weights, (position - 1)->axis); --position) {
-      const Tiling::Loop loop = *(position - 1);
-      const int64_t fitting =
-          target_.l2_bytes / 4 /
-          std::max<int64_t>(
-              std::abs(facts_.stride(data, loop.axis).max()) * bytes_of(facts_.buffer_of(data).type), 1);
-      if (fitting >= extent(loop.axis)) continue;
-      const int64_t tiles = ceil_div(extent(loop.axis), loop.step).value();
-      const int64_t blocks = ceil_div(tiles, std::max<int64_t>(fitting / loop.step, 1)).value();
-      const int64_t block = ceil_div(tiles, blocks).value() * loop.step;
-      if (block > loop.step) position = loops.insert(position - 1, {loop.axis, block}) + 1;
-      break;
+    const auto reusing = std::ranges::stable_partition(
+        loops, [&](const Tiling::Loop& loop) { return facts_.varies(weights, loop.axis); });
+    const std::vector<Tiling::Loop> pixel_loops(reusing.begin(), reusing.end());
+    // Loops that the data varies with too, as groups do, stay outside any blocks of pixels.
+    auto position = std::ranges::find(loops, axis, &Tiling::Loop::axis);
+    int64_t bytes = bytes_touched(*shared);
+    for (auto loop = loops.begin(); loop != position; ++loop)
+      bytes /= facts_.varies(*shared, loop->axis) ? extent(loop->axis) : 1;
+    if (bytes <= target_.l2_bytes / 2 || best_.tile[axis] >= extent(axis)) {
+      plan_prefetching(weights, pixel_loops);
+      return;
     }
-    loops.insert(position, columns);
+    for (const Tiling::Loop& loop : pixel_loops) {
+      if (bytes <= target_.l2_bytes / 4) break;
+      const int64_t tiles = ceil_div(extent(loop.axis), loop.step).value();
+      const int64_t blocks = std::min(ceil_div(bytes, target_.l2_bytes / 4).value(), tiles);
+      const int64_t block = ceil_div(tiles, blocks).value() * loop.step;
+      const auto at = position - loops.begin();
+      if (block == loop.step)
+        std::erase_if(loops, [&](const Tiling::Loop& each) { return each.axis == loop.axis; });
+      position = loops.insert(loops.begin() + at, {loop.axis, block}) + 1;
+      bytes /= blocks;
+    }
+  }
+
+  int64_t bytes_touched(int load) const {
+    Dim elements = 1;
+    for (int i = 0; i < stage_.rank(); ++i) elements *= facts_.varies(load, i) ? extent(i) : 1;
+    const int64_t bytes =
+        (elements * (facts_.is_half(load) ? 2 : bytes_of(stage_.formula[load].type))).value();
+    return std::min(bytes, facts_.buffer_of(load).aligned_bytes());
+  }
+
+  /// Weights that come from beyond the second-level cache stall the first tile that reads them, which
+  /// matters where few tiles follow.
+  void plan_prefetching(int weights, const std::vector<Tiling::Loop>& pixel_loops) {
+    constexpr int64_t kMostTiles = 150;
+    int64_t tiles = 1;
+    for (const auto& [axis, step] : pixel_loops) tiles *= ceil_div(extent(axis), step).value();
+    if (facts_.weights_are_cold && !stage_.rows && best_.panels == std::vector{weights} &&
+        tiles <= kMostTiles && !getenv("NOPF"))
+      best_.prefetching_loops = pixel_loops;
   }
 
   const StageFacts& facts_;

@@ -9,6 +9,12 @@ namespace onnx2cpp::kernel {
 /// For stages with no reduction: fused elementwise chains, copies, transposes, gathers and resizing.
 Tiling plan_elementwise(const StageFacts& facts);
 
+/// For stages with factors or crops.
+Tiling plan_blocks(const StageFacts& facts);
+
+/// Lets tasks share one of the tiling's loops, if there is enough work. Results do not change.
+void share_loop(Tiling& tiling, const StageFacts& facts, int tasks);
+
 /// For matrix products, convolutions of every kind, pooling and reductions.
 Tiling plan_reduction(const StageFacts& facts);
 

@@ -39,6 +39,7 @@ struct ProgramOptions {
   /// Whether the weights come from the context. `Module::weights` is then the file's content, which
   /// starts with a header that the entry checks, and the code has no Global for it.
   bool weights_in_file = false;
+  int threads = 1;
 };
 
 /// The model as scheduled for one target.

@@ -72,7 +72,8 @@ bool StageFacts::is_contraction() const {
 
 int64_t StageFacts::extent(int axis) const {
   const bool ranged = stage.rows && stage.rows->axis == axis;
-  return std::max<int64_t>((ranged ? stage.rows->end - stage.rows->begin : stage.space[axis]).max(), 1);
+  return std::max<int64_t>(
+      std::min(stage.space[axis].max(), ranged ? stage.rows->most : stage.space[axis].max()), 1);
 }
 
 bool StageFacts::has_fixed_extent(int axis) const {
@@ -113,6 +114,9 @@ bool StageFacts::can_vectorize(Part part, int axis) const {
     const bool looks_up =
         std::ranges::any_of(value.operands, [&](int lookup) { return varies(lookup, axis); });
     if ((is_narrow(value.type) && looks_up) || (is_word_of_bytes(i) && !is_contiguous(i, axis))) return false;
+    if (is_half(i) && !is_contiguous(i, axis) &&
+        !(axis < stage.output_rank && can_repack(i) && has_fixed_extent(axis) && !is_guarded(axis)))
+      return false;
     // The rows of a ring are not evenly spaced, and vectors of offsets have 32 bits.
     if (value.location.row && value.location.row->uses(axis)) return false;
     if (!is_contiguous(i, axis) && buffer_of(i).size.max() > std::numeric_limits<int32_t>::max())
@@ -146,6 +150,14 @@ bool StageFacts::can_repack(int load) const {
          value.location.address.stays_within(buffer.size, stage.space);
 }
 
+bool StageFacts::is_short_list(int load) const {
+  constexpr int64_t kLongest = 8;
+  const int last = stage.rank() - 1;
+  return last >= stage.output_rank && buffer_of(load).type == Type::Int32 && can_repack(load) &&
+         extent(last) <= kLongest && stage.formula[load].location.address == ir::axis(last) &&
+         !(is_contraction() && std::ranges::count(stage.formula[stage.reduction()].operands, load) > 0);
+}
+
 double StageFacts::access_cost(const Dim& stride, int64_t count, bool stores) {
   if (stride == 1 || count == 1) return stores ? 1 : 0.5;
   if (stores) return 1.5 * static_cast<double>(count);
@@ -162,12 +174,14 @@ double StageFacts::load_cost(int load, int axis, int64_t count) const {
                                                          : access_cost(stride(load, axis), count, false);
 }
 
-double StageFacts::compute_cost(Part part) const {
+double StageFacts::compute_cost(Part part) const { return compute_cost(part, -1); }
+
+double StageFacts::compute_cost(Part part, int axis) const {
   double cost = 0;
   for (int i = 0; i < length(stage.formula); ++i) {
     const Expression& value = stage.formula[i];
     // Widening comes with the load, and is shared as that is.
-    if (!is_in(part, i) || value.kind != Kind::Compute ||
+    if (!is_in(part, i) || value.kind != Kind::Compute || (axis >= 0 && !varies(i, axis)) ||
         (value.op == Op::Cast && stage.formula[value.operands[0]].kind == Kind::Load))
       continue;
     cost += cost_of(value.op);
@@ -185,6 +199,7 @@ double StageFacts::epilogue_cost(int axis, int64_t count) const {
 std::string_view StageFacts::kind() const {
   const int last = stage.output_rank - 1;
   if (!stage.output_lookups.empty()) return "scatter";
+  if (!stage.factors.empty()) return "Winograd transform";
   if (stage.serial_axis >= 0) return "prefix";
   if (stage.reduction() < 0) {
     const auto looks_up = [&](int load) { return !stage.formula[load].operands.empty(); };

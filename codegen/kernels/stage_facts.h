@@ -23,6 +23,8 @@ class StageFacts {
   const ir::Stage& stage;
   const std::vector<ir::Buffer>& buffers;
   const Target& target;
+  /// Whether the model has more weights than stay in the second-level cache.
+  bool weights_are_cold = false;
 
   bool varies(int value, int axis) const { return axis >= 0 && varies_[axis][value]; }
   bool is_in(Part part, int value) const { return (part == Part::Terms ? in_terms_ : in_epilogue_)[value]; }
@@ -32,10 +34,16 @@ class StageFacts {
   Dim stride(int load, int axis) const { return stage.formula[load].location.address.stride(axis); }
   bool is_contiguous(int load, int axis) const;
   bool is_contraction() const;
+  bool has_blocks() const { return !stage.factors.empty() || !stage.crops.empty(); }
   bool multiplies_bytes() const {
     return is_contraction() && stage.formula[stage.reduction()].multiplies_bytes;
   }
-  bool is_word_of_bytes(int load) const { return stage.formula[load].type != buffer_of(load).type; }
+  bool is_word_of_bytes(int load) const {
+    return stage.formula[load].type == Type::Int32 && bytes_of(buffer_of(load).type) == 1;
+  }
+  bool is_half(int load) const {
+    return stage.formula[load].type == Type::Float32 && buffer_of(load).type == Type::UInt16;
+  }
 
   /// The most positions that one call covers.
   int64_t extent(int axis) const;
@@ -50,12 +58,16 @@ class StageFacts {
   bool can_mask(Part part, int axis) const;
   /// Whether the load is of a constant that may be copied into any order.
   bool can_repack(int load) const;
+  /// Whether the load is of a few integers along the innermost window axis, which unrolling makes literals.
+  bool is_short_list(int load) const;
 
   /// Of moving `count` elements that lie `stride` apart to or from one vector.
   static double access_cost(const Dim& stride, int64_t count, bool stores);
   double load_cost(int load, int axis, int64_t count) const;
   /// Of the arithmetic in `part`, for one vector.
   double compute_cost(Part part) const;
+  /// The same for the values that vary along `axis`.
+  double compute_cost(Part part, int axis) const;
   /// Of the epilogue and the store, for one vector of `count` positions along `axis`, which may be -1.
   double epilogue_cost(int axis, int64_t count) const;
 

@@ -8,13 +8,20 @@
 namespace onnx2cpp::kernel {
 namespace {
 
+Tiling plan(const StageFacts& facts) {
+  if (facts.has_blocks()) return plan_blocks(facts);
+  return facts.stage.reduction() < 0 ? plan_elementwise(facts) : plan_reduction(facts);
+}
+
 class KernelWriter {
  public:
-  KernelWriter(const StageFacts& facts, std::string name)
+  KernelWriter(const StageFacts& facts, std::string name, int tasks)
       : facts_(facts),
         stage_(facts.stage),
-        tiling_(stage_.reduction() < 0 ? plan_elementwise(facts) : plan_reduction(facts)),
-        builder_(std::move(name), Function::Role::Kernel) {}
+        tiling_(plan(facts)),
+        builder_(std::move(name), Function::Role::Kernel) {
+    share_loop(tiling_, facts, tasks);
+  }
 
   StageKernel run() {
     for (int i = 0; i < length(stage_.formula); ++i) {
@@ -30,10 +37,13 @@ class KernelWriter {
       memory_[i] = memory_[-1];
       need_symbols(stage_.formula[i].location.address - memory_[i].base);
     }
-    for (const ir::Guard& guard : stage_.guards) {
-      need_symbols(guard.coordinate);
-      need_symbols(guard.limit);
+    for (const auto* guards : {&stage_.guards, &stage_.crops}) {
+      for (const ir::Guard& guard : *guards) {
+        need_symbols(guard.coordinate);
+        need_symbols(guard.limit);
+      }
     }
+    if (tiling_.tasks > 1) need_symbols(Dim::symbol(ir::kTask, 0, tiling_.tasks - 1));
 
     std::vector<Span> box;
     for (const Dim& extent : stage_.space) {
@@ -51,7 +61,7 @@ class KernelWriter {
       box[stage_.rows->axis] = {begin, end - begin};
     }
     emit_loop_nest(builder_, facts_, tiling_, memory_, box);
-    return {builder_.finish(), std::move(arguments_)};
+    return {builder_.finish(), std::move(arguments_), tiling_.tasks};
   }
 
  private:
@@ -71,7 +81,7 @@ class KernelWriter {
                   in_terms && !stage_.guards.empty());
       return;
     }
-    memory_[load] = {builder_.parameter(name, const_pointer(value.type)), 0};
+    memory_[load] = {builder_.parameter(name, const_pointer(facts_.buffer_of(load).type)), 0};
     arguments_.emplace_back(PointerArgument{value.location.buffer, 0, Panels(facts_, tiling_, load).pack()});
   }
 
@@ -114,8 +124,8 @@ class KernelWriter {
 
 }  // namespace
 
-StageKernel generate_kernel(const StageFacts& facts, std::string name) {
-  return KernelWriter(facts, std::move(name)).run();
+StageKernel generate_kernel(const StageFacts& facts, std::string name, int most_tasks) {
+  return KernelWriter(facts, std::move(name), most_tasks).run();
 }
 
 }  // namespace onnx2cpp::kernel

@@ -22,8 +22,9 @@ struct PointerArgument {
 struct StageKernel {
   Function function;
   std::vector<std::variant<PointerArgument, Dim>> arguments;
+  int tasks = 1;  ///< If more, it must be called for each value of the symbol ir::kTask.
 };
 
-StageKernel generate_kernel(const StageFacts& facts, std::string name);
+StageKernel generate_kernel(const StageFacts& facts, std::string name, int most_tasks);
 
 }  // namespace onnx2cpp::kernel

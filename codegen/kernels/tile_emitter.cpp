@@ -38,7 +38,7 @@ class Tile {
     auto next = accumulators_.begin();
     for (Point& point : results) {
       Values totals;
-      const int64_t count = sums_lanes ? point.count.value() : 1;
+      const int64_t count = sums_lanes ? ceil_div(point.count, tiling_.columns_per_sum()).value() : 1;
       for (int64_t i = 0; i < count; ++i, ++next) {
         totals.push_back(next->front());
         for (size_t chain = 1; chain < next->size(); ++chain)
@@ -59,19 +59,20 @@ class Tile {
     return to_lanes(builder_.literal(identity_of(reduction().op, reduction().type)), lanes);
   }
 
-  /// Replaces each point by those along `axis`, which are vectors of `lanes`.
-  std::vector<Point> spread(const std::vector<Point>& points, int axis, int lanes) const {
+  /// Replaces each point by those that lie `step` apart along `axis`, which are vectors of `lanes`.
+  std::vector<Point> spread(const std::vector<Point>& points, int axis, int lanes = 1, int step = 0) const {
+    if (step == 0) step = lanes;
     const Span& span = cursor_.box[axis];
     std::vector<Point> spread;
     for (const Point& point : points) {
-      for (int64_t offset = 0; offset < (span.count.is_constant() ? span.count.value() : 1);
-           offset += lanes) {
+      for (int64_t offset = 0; offset < (span.count.is_constant() ? span.count.value() : 1); offset += step) {
         Point& next = spread.emplace_back(point.position, point.lane_axis, point.lanes, point.count);
         next.position[axis] = span.begin + offset;
         if (lanes == 1) continue;
         next.lane_axis = axis;
         next.lanes = lanes;
         next.count = span.count.is_constant() ? min(span.count - offset, lanes) : span.count;
+        if (step < lanes) next.count = lanes;
       }
     }
     return spread;
@@ -86,7 +87,8 @@ class Tile {
     if (tiling_.column_axis < 0) return all;
     const Dim& count = cursor_.box[tiling_.column_axis].count;
     const bool whole_vectors = !count.is_constant() || (tiling_.sum_axis >= 0 && count != 1);
-    if (lane_axis < 0) return spread(all, tiling_.column_axis, 1);
+    if (lane_axis < 0)
+      return spread(all, tiling_.column_axis, 1, tiling_.groups_columns() ? tiling_.columns_per_sum() : 1);
     return spread(all, lane_axis, whole_vectors ? tiling_.lanes : tiling_.lanes_for(count.value()));
   }
 
@@ -120,9 +122,9 @@ class Tile {
     }
   }
 
-  /// Lane i of the result combines all the lanes of vectors[i].
+  /// Lane i of the result combines the lanes of the i-th sum in `vectors`.
   Value combine_lanes(Values vectors, int result_lanes) {
-    for (int done = 1; done < tiling_.lanes; done *= 2) {
+    for (int done = 1; done < tiling_.sum_lanes; done *= 2) {
       Values halved;
       for (size_t i = 0; i < vectors.size(); i += 2) {
         const Values pair{vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]};
@@ -141,7 +143,7 @@ class Tile {
       return;
     }
     const int axis = tiling_.window_order[level];
-    const int lanes = axis == tiling_.sum_axis ? tiling_.lanes : 1;
+    const int lanes = axis == tiling_.sum_axis ? tiling_.sum_lanes : 1;
     const AxisWalk walk{builder_,
                         cursor_.box[axis],
                         level + 1 == tiling_.window_order.size() ? "k" : "tap",
@@ -191,12 +193,14 @@ class Tile {
     for (size_t i = 0; i < accumulated_.size(); ++i) {
       std::vector<Point> taps{accumulated_[i]};
       for (const int axis : tiling_.window_order)
-        taps = spread(taps, axis, axis == tiling_.sum_axis ? tiling_.lanes : 1);
+        taps = axis == tiling_.sum_axis ? spread(taps, axis, tiling_.lanes, tiling_.sum_lanes)
+                                        : spread(taps, axis);
       for (int tap = 0; tap < length(taps); ++tap) {
         const auto order = tiling_.slides ? data_order(taps[tap]) : std::pair<int64_t, int64_t>(tap, 0);
         terms.push_back({taps[tap], accumulators_[i][tap % tiling_.chains], order});
       }
     }
+    if (tiling_.prefetching_loops) formula_.prefetch_weights();
     std::ranges::stable_sort(terms, {}, &Term::order);
     for (Term& term : terms) add_if_valid(term, 0);
   }
@@ -212,7 +216,7 @@ class Tile {
       if (facts_.buffer_of(load).kind != ir::Buffer::Kind::Constant)
         address += (affine.at(offset) - affine.offset()).max();
     }
-    return {offset[tiling_.column_axis].value(), address};
+    return {tiling_.column_axis < 0 ? 0 : offset[tiling_.column_axis].value(), address};
   }
 
   void add_if_valid(Term& term, int g) {
@@ -249,7 +253,7 @@ class Tile {
       Value factor = to_lanes(formula_.emit(operand, term.point), total.lanes());
       const bool zeroed = stage_.formula[operand].kind == Expression::Kind::Load &&
                           reduction().op == onnx2cpp::Op::Add && tiling_.sum_axis >= 0 &&
-                          facts_.is_contiguous(operand, tiling_.sum_axis);
+                          !facts_.is_half(operand) && facts_.is_contiguous(operand, tiling_.sum_axis);
       if (tiling_.sum_axis >= 0 && term.point.count != total.lanes() && !zeroed) {
         factor = select(formula_.lanes_in_use(term.point), factor, identity(total.lanes()));
       }
@@ -287,22 +291,40 @@ void AxisWalk::piece(const Dim& begin, const Dim& count) const {
 
 void AxisWalk::cover(const Dim& begin, const Dim& end, int64_t step) const {
   if (always_at_most(end, begin)) return;
-  if (step == 1) {
+  if (step == 1 && tasks == 1) {
     builder.loop(counter, begin, end, [&](const Dim& position) { piece(position, 1); });
     return;
   }
   const Dim whole = floor_div(max(end - begin, 0), step);
-  builder.loop(counter, 0, whole, [&](const Dim& trip) { piece(begin + trip * step, step); });
+  const Dim task = tasks == 1 ? Dim(0) : Dim::symbol(ir::kTask, 0, tasks - 1);
+  const auto share_from = [&](const Dim& number) {
+    return tasks == 1 ? whole * number
+                      : min(floor_div(ceil_div(max(end - begin, 0), step) * number, tasks), whole);
+  };
+  builder.loop(counter, share_from(task), share_from(task + 1),
+               [&](const Dim& trip) { piece(begin + trip * step, step); });
   const Dim done = begin + whole * step;
   const Dim rest = end - done;
-  if (rest.is_constant()) {
-    if (rest.value() > 0) piece(done, rest);
-  } else if (step > lanes) {
-    cover(done, end, lanes == 1 && step > 4 ? step / 2 : lanes);
-  } else if (masks) {
-    builder.branch(builder.index(rest) > 0, [&] { piece(done, rest); });
+  if (step == 1 || rest == 0) return;
+  if (tasks > 1) {
+    AxisWalk alone = *this;
+    alone.tasks = 1;
+    builder.branch(equal(builder.index(task), tasks - 1), [&] { alone.cover_remainder(done, end, step); });
   } else {
-    cover(done, end, 1);
+    cover_remainder(done, end, step);
+  }
+}
+
+void AxisWalk::cover_remainder(const Dim& begin, const Dim& end, int64_t step) const {
+  const Dim rest = end - begin;
+  if (rest.is_constant()) {
+    if (rest.value() > 0) piece(begin, rest);
+  } else if (step > lanes) {
+    cover(begin, end, lanes == 1 && step > 4 ? step / 2 : lanes);
+  } else if (masks) {
+    builder.branch(builder.index(rest) > 0, [&] { piece(begin, rest); });
+  } else {
+    cover(begin, end, 1);
   }
 }
 

@@ -23,9 +23,11 @@ struct AxisWalk {
   std::function<void()> body;
   int lanes = 1;
   bool masks = false;
+  int tasks = 1;  ///< Each takes a share of the steps, and the last takes the remainder.
 
   void piece(const Dim& begin, const Dim& count) const;
   void cover(const Dim& begin, const Dim& end, int64_t step) const;
+  void cover_remainder(const Dim& begin, const Dim& end, int64_t step) const;
 };
 
 /// The values of `coordinate_at_zero + stride * i` that lie in [0, limit), as a range of i.

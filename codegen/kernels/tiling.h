@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ struct Tiling {
   int lane_axis = -1;
   /// The window axis along which the reduction's vectors run instead, or -1. Their lanes are combined last.
   int sum_axis = -1;
+  /// The terms of one result that a vector holds. Where that is less than `lanes`, it holds those of several
+  /// columns: the weights are packed so, and the data is repeated.
+  int sum_lanes = 1;
   /// Operands that are contiguous along this axis are loaded along it and transposed in registers.
   int transposed_axis = -1;
   /// Operands that would be broadcast are loaded as vectors along this window axis, and used lane by lane.
@@ -49,6 +53,14 @@ struct Tiling {
   bool slides = false;
   /// Constants that are stored as one panel for each tile of the column axis, by position in the formula.
   std::vector<int> panels;
+  /// If given, the loops that reuse a panel. Each of their tiles prefetches a part of the next one.
+  std::optional<std::vector<Loop>> prefetching_loops;
+  /// The position of the loop whose trips `tasks` tasks share, or -1.
+  int shared_loop = -1;
+  int tasks = 1;
+
+  bool groups_columns() const { return sum_axis >= 0 && sum_lanes < lanes; }
+  int columns_per_sum() const { return lanes / sum_lanes; }
 
   /// The narrowest vector that serves `count` positions.
   int lanes_for(int64_t count) const {

@@ -63,13 +63,27 @@ Panels::Panels(const StageFacts& facts, const Tiling& tiling, int load)
 }
 
 int64_t Panels::padded(int64_t width) const {
-  const int64_t lanes = tiling_.lanes_for(width);
+  const int64_t lanes = tiling_.groups_columns() ? tiling_.columns_per_sum() : tiling_.lanes_for(width);
   return (width + lanes - 1) / lanes * lanes;
 }
 
 Dim Panels::address(std::span<const Dim> position, const Dim& tile_begin, int64_t tile_width) const {
   return outer_address_.at(position) + tile_begin * depth_ +
-         depth_position_.at(position) * padded(tile_width) + position[tiling_.column_axis] - tile_begin;
+         depth_position_.at(position) * padded(tile_width) +
+         (position[tiling_.column_axis] - tile_begin) * tiling_.sum_lanes;
+}
+
+std::vector<Dim> Panels::ahead(std::span<const Dim> corner, int64_t tile_width, int64_t terms,
+                               const Dim& tile, int64_t tiles, int64_t line) const {
+  const int64_t width = padded(tile_width);
+  const int64_t pace = ceil_div(width, tiles).value();
+  // A lone tile reads the panel just once, so it looks only as far ahead as memory's latency needs.
+  const int64_t distance = tiles == 1 ? 64 * line : depth_ * width;
+  const Dim first = outer_address_.at(corner) + corner[tiling_.column_axis] * depth_ + distance +
+                    (tile * depth_ + depth_position_.at(corner)) * pace;
+  std::vector<Dim> elements;
+  for (int64_t offset = 0; offset < terms * pace; offset += line) elements.push_back(first + offset);
+  return elements;
 }
 
 ir::Array Panels::pack() const {
@@ -86,14 +100,24 @@ ir::Array Panels::pack() const {
   }
   const int64_t slabs = element_count(to_shape(shape)).value() / depth_ / columns_;
   ir::Array packed(source_.type(), {slabs * slab});
+  // A row holds a tile's columns, each with a group of consecutive terms.
+  const int64_t group = tiling_.sum_lanes;
+  const int columns = length(shape) - 1;
+  if (group > 1) {
+    position[tiling_.sum_axis] = position[tiling_.sum_axis] * group + ir::axis(length(shape));
+    shape[columns - 1] /= group;
+    shape.push_back(group);
+  }
+  const int64_t depth = depth_ / group;
   for (int64_t begin = 0; begin < columns_; begin += tile) {
-    const int64_t width = shape.back() = std::min(tile, columns_ - begin);
+    const int64_t width = shape[columns] = std::min(tile, columns_ - begin);
     const ir::Affine address =
         source_address_.through(position) + source_address_.stride(tiling_.column_axis) * begin;
     const ir::Array rows = ir::copy_strided(source_, address, shape);
-    for (int64_t row = 0; row < slabs * depth_; ++row) {
-      const int64_t start = row / depth_ * slab + begin * depth_ + row % depth_ * padded(width);
-      std::memcpy(&packed.bytes()[start * element], &rows.bytes()[row * width * element], width * element);
+    const int64_t row_bytes = width * group * element;
+    for (int64_t row = 0; row < slabs * depth; ++row) {
+      const int64_t start = row / depth * slab + begin * depth_ + row % depth * padded(width) * group;
+      std::memcpy(&packed.bytes()[start * element], &rows.bytes()[row * row_bytes], row_bytes);
     }
   }
   return packed;

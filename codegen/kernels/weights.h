@@ -40,6 +40,10 @@ class Panels {
   ir::Array pack() const;
   /// Where `position` lies, given the start and the width of its tile on the column axis.
   Dim address(std::span<const Dim> position, const Dim& tile_begin, int64_t tile_width) const;
+  /// Elements of the next panel, a `line` apart, that spread its reading evenly over `tiles` tiles. The
+  /// current one, number `tile`, starts at `corner` and takes `terms` terms at a time.
+  std::vector<Dim> ahead(std::span<const Dim> corner, int64_t tile_width, int64_t terms, const Dim& tile,
+                         int64_t tiles, int64_t line) const;
 
  private:
   int64_t padded(int64_t width) const;

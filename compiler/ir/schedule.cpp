@@ -119,7 +119,8 @@ std::string print(const Steps& steps, const std::string& indent) {
 void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
   const auto check_access = [&](const Location& location, Type type, bool guarded) {
     const Buffer& buffer = buffers.at(location.buffer);
-    ensure(buffer.type == type || (bytes_of(buffer.type) == 1 && type == Type::Int32),
+    ensure(buffer.type == type || (bytes_of(buffer.type) == 1 && type == Type::Int32) ||
+               (buffer.type == Type::UInt16 && type == Type::Float32),
            "a stage uses a buffer as another type");
     ensure(buffer.ring_rows == 0 || location.row, "a ring is used without a row");
     if (!guarded && is_static(stage.space) && location.address.is_static() && buffer.size.is_constant()) {
@@ -157,6 +158,11 @@ void visit_stages(StepList& steps, const Action& action) {
 }
 
 }  // namespace
+
+int64_t Buffer::aligned_bytes() const {
+  const Dim bytes = Dim((ring_rows > 0 ? row_pitch * ring_rows : size).max()) * bytes_of(type) + slack_bytes;
+  return (ceil_div(bytes, kAlignment) * kAlignment).value();
+}
 
 Location Location::through(const IndexMap& map) const {
   return {buffer, address.through(map), row ? std::optional(row->through(map)) : std::nullopt};

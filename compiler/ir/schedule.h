@@ -26,9 +26,8 @@ struct Buffer {
   int64_t slack_bytes = 0;  ///< After its end, which may be read.
   int copies = 1;           ///< More than one if each task of a parallel loop has its own.
 
-  int64_t capacity_bytes() const {
-    return (ring_rows > 0 ? row_pitch * ring_rows : size).max() * bytes_of(type) + slack_bytes;
-  }
+  /// Of one copy.
+  int64_t aligned_bytes() const;
 };
 
 /// Where the positions of some space lie in memory.

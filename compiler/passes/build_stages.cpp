@@ -72,7 +72,7 @@ class Lowering {
   }
 
   void lower(const Node& node) {
-    if (node.is<Map, Reduce, Contract, Gather, Scatter, Prefix>()) writer_.compute(node);
+    if (node.is<Map, Reduce, Contract, Transform, Gather, Scatter, Prefix>()) writer_.compute(node);
     if (node.is<Concat, Merge>()) {
       const std::vector<Location> parts = placement_.parts(node);
       for (int k = 0; k < length(parts); ++k) writer_.copy(*node.operands[k], parts[k]);

@@ -8,6 +8,7 @@ namespace {
 using namespace ir;
 
 constexpr double kCallCycles = 100;
+constexpr double kTransformSteps = 3;  // For each result and each matrix.
 /// A kernel for a few rows has more partial tiles than one whose rows run together.
 constexpr double kRowOverhead = 1.02;
 
@@ -33,10 +34,11 @@ double ring_bytes(const Buffer& buffer, int64_t rows) {
 Workload::Workload(const Stage& stage, const std::vector<Buffer>& buffers, const Target& target) {
   const double results =
       real(element_count({stage.space.begin(), stage.space.begin() + stage.output_rank}).max());
-  const double terms = stage.reduction() < 0 ? 0 : real(element_count(stage.space).max());
+  double terms = stage.reduction() < 0 ? 0 : real(element_count(stage.space).max());
+  if (!stage.factors.empty()) terms = results * kTransformSteps * real(length(stage.factors));
   cycles = (terms + results * real(length(stage.formula))) / (2 * target.max_lanes);
   traffic[stage.output.buffer] = results * bytes_of(stage.formula.back().type);
-  const int row_axis = stage.output.row ? stage.output.row->rank() - 1 : -1;
+  const int row_axis = row_axis_of(stage);
   for (const Expression& value : stage.formula) {
     if (value.kind != Expression::Kind::Load) continue;
     Dim elements = 1;

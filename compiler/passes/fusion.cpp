@@ -14,15 +14,19 @@ constexpr int kMostNodesPerStage = 200;
 class Fusion {
  public:
   explicit Fusion(const Graph& graph) : users_(users_of(graph)), sites_(graph.nodes.size()) {
-    for (const auto& node : graph.nodes) widening_steps_.push_back(count_widening_steps(*node));
+    for (const auto& node : graph.nodes) {
+      widening_steps_.push_back(count_widening_steps(*node));
+      unpacks_.push_back(unpacks_weights(*node));
+    }
   }
 
   /// Users must have been decided first.
   bool fuse(const Node& node) {
     Site& site = sites_[node.id];
-    site = {.root = node.id, .frame = node.id, .has_reduction = node.is<Reduce, Contract>()};
+    site = {.root = node.id, .frame = node.id, .has_reduction = node.is<Reduce, Contract, Transform>()};
+    if (unpacks_[node.id]) return node.is<Map>();
     const std::optional<Site> host =
-        node.is<Map, Gather, Reduce, Contract>() ? find_host(node) : std::nullopt;
+        node.is<Map, Gather, Reduce, Contract, Transform>() ? find_host(node) : std::nullopt;
     if (!host || sites_[host->root].is_repeated) {
       site.is_repeated = widening_steps_[node.id] > 0 && !feeds_product(node);
       return site.is_repeated;
@@ -61,9 +65,17 @@ class Fusion {
     return before > 0 && before < kMostSteps && bytes_of(node.type) == 4 ? before + 1 : 0;
   }
 
+  /// Whether the node is made of pinned constants, and so must not be stored.
+  bool unpacks_weights(const Node& node) const {
+    if (const auto* constant = node.as<Constant>()) return constant->pinned;
+    return node.is<Map, View>() &&
+           std::ranges::any_of(node.operands, [&](const Node* each) { return unpacks_[each->id]; });
+  }
+
   bool feeds_product(const Node& node) const {
     return std::ranges::any_of(users_[node.id], [&](const Node* user) {
-      return user != nullptr && (user->is<Contract>() || (user->is<View>() && feeds_product(*user)));
+      return user != nullptr &&
+             (user->is<Contract, Transform>() || (user->is<View>() && feeds_product(*user)));
     });
   }
 
@@ -92,6 +104,7 @@ class Fusion {
   std::vector<std::vector<const Node*>> users_;
   std::vector<Site> sites_;
   std::vector<int> widening_steps_;
+  std::vector<bool> unpacks_;
 };
 
 }  // namespace

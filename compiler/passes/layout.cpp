@@ -56,6 +56,12 @@ class Layouts {
             [&](const Concat&) { return strongest(node); },
             // It counts double so that a residual from an input does not decide an epilogue's layout.
             [&](const Contract& p) { return Preference{contraction_order(node, p), 2 * size}; },
+            [&](const Transform& p) {
+              AxisOrder order = natural_order(node.rank());
+              std::ranges::stable_partition(order,
+                                            [&](int i) { return !p.target[i].uses(length(p.blocks) - 1); });
+              return Preference{order, 2 * size};
+            },
             [&](const auto&) {
               return Preference{natural_order(node.rank()), node.is<Parameter, Result>() ? size : 0};
             },

@@ -10,6 +10,9 @@ namespace onnx2cpp::passes {
 /// Turns padding that only adds neutral elements into the out-of-range positions of a window.
 ir::Graph fold_padding(const ir::Graph& graph);
 
+/// For `--weight-type int8`: makes float weights 8-bit codes, with a scale for each channel or table row.
+ir::Graph quantize_weights(const ir::Graph& graph);
+
 /// Turns quantized layers, in whichever form the model has them, into products of 8-bit codes with one
 /// requantization each. `quantized_values.h` has its rules.
 ir::Graph quantize(const ir::Graph& graph, const Target& target);
@@ -18,24 +21,37 @@ ir::Graph quantize(const ir::Graph& graph, const Target& target);
 /// no longer separate a convolution from its bias and activation.
 ir::Graph sink_views(const ir::Graph& graph);
 
+/// Removes the channels between 8-bit products that are constant, or that only zero weights read.
+ir::Graph remove_channels(const ir::Graph& graph);
+
 /// Moves constant factors, such as BatchNormalization's, into weights, and adds up biases.
 ir::Graph fold_scales(const ir::Graph& graph);
 
+/// Avoids what CPUs are slow at: subnormal weights, repeated divisions and products with one-hot vectors.
+ir::Graph cheapen_arithmetic(const ir::Graph& graph);
+
 /// Lets a product sum over the axes that a Flatten joined, so that their layout is free.
 ir::Graph unflatten_products(const ir::Graph& graph);
+
+/// Computes dense convolutions with fewer multiplications, where that is quicker and exact enough.
+ir::Graph winograd(const ir::Graph& graph, const Target& target);
 
 /// Fuses nodes into stages (`fusion.h`), lays out their results (`layout.h`) and lets producers write
 /// straight into concatenations, reshapes and outputs.
 ir::Schedule build_stages(const ir::Graph& graph, int state_count);
 
 /// Runs chains of stages a few rows at a time, through ring buffers. See Options::tile_rows.
-void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows);
+/// The chains are the same for any number of tasks, and so then are the results.
+void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows, int tasks);
 
 /// Orders each stage's axes as memory does, stores constants in that order and joins contiguous axes.
 void simplify_stages(ir::Schedule& schedule);
 
 /// Makes 8-bit products take four terms at a time, as dot-product instructions do.
 void group_bytes(ir::Schedule& schedule, const Target& target);
+
+/// For `--weight-type float16`: stores the weights of products, and wide tables, in half the bytes.
+void halve_weights(ir::Schedule& schedule);
 
 /// Gives each workspace and state buffer an offset. Buffers that are never live together share memory.
 void plan_memory(ir::Schedule& schedule);

@@ -10,6 +10,7 @@ namespace {
 struct GraphPass {
   std::string_view name;
   ir::Graph (*run)(const ir::Graph&, const Target&);
+  bool (*applies)(const Options&) = nullptr;
 };
 
 struct SchedulePass {
@@ -24,21 +25,34 @@ ir::Graph for_any_target(const ir::Graph& graph, const Target& /*target*/) {
 
 constexpr auto kGraphPasses = std::to_array<GraphPass>({
     {"fold-padding", for_any_target<fold_padding>},
+    {"quantize-weights", for_any_target<quantize_weights>,
+     [](const Options& options) { return options.weight_type == WeightType::Int8; }},
     {"quantize", quantize},
     {"sink-views", for_any_target<sink_views>},
+    {"remove-channels", for_any_target<remove_channels>},
     {"fold-scales", for_any_target<fold_scales>},
+    {"cheapen-arithmetic", for_any_target<cheapen_arithmetic>},
     {"unflatten-products", for_any_target<unflatten_products>},
+    // It makes weights larger, and would magnify the error of narrow ones.
+    {"winograd", winograd,
+     [](const Options& options) { return options.weight_type == WeightType::Unchanged; }},
 });
 
 constexpr std::string_view kBuildStages = "build-stages";
 
 constexpr auto kSchedulePasses = std::to_array<SchedulePass>({
-    {"tile-rows", [](ir::Schedule& schedule, const Target& target,
-                     const Options& options) { tile_rows(schedule, target, options.tile_rows); }},
+    {"tile-rows",
+     [](ir::Schedule& schedule, const Target& target, const Options& options) {
+       tile_rows(schedule, target, options.tile_rows, options.threads);
+     }},
     {"simplify-stages",
      [](ir::Schedule& schedule, const Target&, const Options&) { simplify_stages(schedule); }},
     {"group-bytes",
      [](ir::Schedule& schedule, const Target& target, const Options&) { group_bytes(schedule, target); }},
+    {"halve-weights",
+     [](ir::Schedule& schedule, const Target&, const Options& options) {
+       if (options.weight_type == WeightType::Float16) halve_weights(schedule);
+     }},
     {"plan-memory", [](ir::Schedule& schedule, const Target&, const Options&) { plan_memory(schedule); }},
 });
 
@@ -64,9 +78,11 @@ ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const 
   ir::Graph rewritten;
   const ir::Graph* latest = &graph;
   for (const GraphPass& pass : kGraphPasses) {
-    rewritten = pass.run(*latest, target);
-    latest = &rewritten;
-    finish_pass(pass.name, rewritten, options);
+    if (pass.applies == nullptr || pass.applies(options)) {
+      rewritten = pass.run(*latest, target);
+      latest = &rewritten;
+    }
+    finish_pass(pass.name, *latest, options);
   }
   ir::Schedule schedule = build_stages(rewritten, options.state_count);
   rewritten = {};

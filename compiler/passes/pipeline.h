@@ -8,6 +8,7 @@
 #include "compiler/ir/graph.h"
 #include "compiler/ir/schedule.h"
 #include "compiler/target/target.h"
+#include "onnx2cpp/options.h"
 
 namespace onnx2cpp::passes {
 
@@ -19,6 +20,8 @@ struct Options {
   int state_count = 0;
   /// Called after each pass with its name and a function that prints the IR.
   std::function<void(std::string_view pass, const std::function<std::string()>& print)> observe;
+  int threads = 1;
+  WeightType weight_type = WeightType::Unchanged;
 };
 
 /// The names of the passes, in the order in which they run.

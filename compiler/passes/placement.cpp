@@ -99,7 +99,8 @@ Placement::Placement(const Graph& graph, const std::vector<Location>& arguments,
 }
 
 bool Placement::is_stored(const Node& node) const {
-  return node.is<Merge, Concat, Map, Reduce, Contract, Gather, Scatter, Prefix, Result>() && !is_fused(node);
+  return node.is<Merge, Concat, Map, Reduce, Contract, Transform, Gather, Scatter, Prefix, Result>() &&
+         !is_fused(node);
 }
 
 Location Placement::allocate(Type type, const Shape& shape, const AxisOrder& order) {

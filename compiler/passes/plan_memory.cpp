@@ -70,10 +70,11 @@ void plan_memory(Schedule& schedule) {
   std::vector<Block> waiting;
   for (int i = 0; i < length(schedule.buffers); ++i) {
     Buffer& buffer = schedule.buffers[i];
+    if (lifetimes[i].last < 0) buffer.values = {};
     if (buffer.kind != Buffer::Kind::State &&
         (buffer.kind != Buffer::Kind::Workspace || lifetimes[i].last < 0))
       continue;
-    const int64_t bytes = (ceil_div(buffer.capacity_bytes(), kAlignment) * kAlignment).value();
+    const int64_t bytes = (Dim(buffer.aligned_bytes()) * buffer.copies).value();
     if (buffer.kind == Buffer::Kind::State) {
       buffer.offset = std::exchange(schedule.state_bytes, schedule.state_bytes + bytes);
     } else {

@@ -9,11 +9,15 @@ Graph quantize(const Graph& graph, const Target& target) {
   const Graph in_integers = rewrite(graph, [&](const Candidate& candidate) {
     std::optional<Value> replacement = postpone_sign_flip(candidate);
     if (!replacement) replacement = integer_product(candidate, target);
+    if (!replacement) replacement = blocked_product(candidate);
     return replacement ? replacement : requantize(candidate, target);
   });
-  return rewrite(in_integers, [](const Candidate& candidate) -> std::optional<Value> {
+  // Pinned bytes may fold from here on. Wider pinned constants are blocked weights, which kernels unpack.
+  return rewrite(in_integers, [&](const Candidate& candidate) {
     const auto* constant = candidate.node.as<Constant>();
-    return constant != nullptr ? std::optional(candidate.builder.constant(constant->values)) : std::nullopt;
+    if (constant != nullptr && bytes_of(candidate.node.type) == 1)
+      return std::optional(candidate.builder.constant(constant->values));
+    return look_up_codes(candidate, target);
   });
 }
 

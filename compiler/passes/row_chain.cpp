@@ -7,10 +7,51 @@ namespace onnx2cpp::passes {
 
 using namespace ir;
 
+namespace {
+
+/// The first stage's scale, which stages that enlarge the picture divide.
+constexpr int64_t kFirstScale = int64_t{256} * 81 * 25;
+
+void make_ring(Buffer& buffer, int64_t rows) {
+  if ((buffer.row_pitch * rows).max() < buffer.size.max()) buffer.ring_rows = rows;
+}
+
+/// Copies what `writer` stores from `source` to its real place.
+Stage copy_of(const Stage& writer, int source) {
+  Stage copy{
+      .space = {writer.space.begin(), writer.space.begin() + writer.output_rank},
+      .output_rank = writer.output_rank,
+      .formula = {{.kind = Expression::Kind::Load,
+                   .type = writer.formula.back().type,
+                   .location = writer.output}},
+      .crops = writer.crops,
+      .output = writer.output,
+      .origins = writer.origins,
+      .description = to_string(Shape(writer.space.begin(), writer.space.begin() + writer.output_rank))};
+  copy.formula[0].location.buffer = source;
+  return copy;
+}
+
+}  // namespace
+
+int row_axis_of(const Stage& stage) {
+  const std::optional<Affine>& row = stage.output.row;
+  for (int i = 0; row && row->is_static() && i < row->rank(); ++i) {
+    const Affine within = row->with_stride(i, 0);
+    if (row->uses(i) && within.lowest(stage.space) == 0 && within.highest(stage.space) + 1 == row->stride(i))
+      return i;
+  }
+  return -1;
+}
+
 const RowChain::Link* RowChain::writer_of(int buffer) const {
   const auto found =
       std::ranges::find(links_, buffer, [](const Link& link) { return link.stage->output.buffer; });
   return found == links_.end() ? nullptr : &*found;
+}
+
+bool RowChain::is_private(int buffer) const {
+  return buffers_[buffer].kind == Buffer::Kind::Workspace && chain_uses_.at(buffer) == uses_[buffer];
 }
 
 std::optional<RowChain::Read> RowChain::read_of(const Stage& stage, int axis, const Location& location) {
@@ -25,15 +66,16 @@ std::optional<RowChain::Read> RowChain::read_of(const Stage& stage, int axis, co
 
 bool RowChain::append(const Stage& stage) {
   const Location& output = stage.output;
-  const int row_axis = output.row ? output.row->rank() - 1 : -1;
-  if (stage.in_place || row_axis < 0 || *output.row != axis(row_axis) ||
-      buffers_[output.buffer].row_pitch == 1)
+  const int row_axis = row_axis_of(stage);
+  if (stage.in_place || row_axis < 0 || buffers_[output.buffer].row_pitch == 1 ||
+      std::ranges::count(stage.factors, row_axis, &Factor::output_axis) > 0)
     return false;
   const Link* sibling = writer_of(output.buffer);
   // Earlier links may still need what the stage would overwrite.
   if (sibling == nullptr && chain_uses_.contains(output.buffer)) return false;
 
-  Link link{&stage, row_axis, sibling != nullptr ? sibling->scale : 0};
+  const int64_t height = output.row->stride(row_axis).value();
+  Link link{&stage, row_axis, height, sibling != nullptr ? sibling->scale / sibling->height * height : 0};
   for (const Expression& value : stage.formula) {
     if (value.kind != Expression::Kind::Load) continue;
     const Link* writer = writer_of(value.location.buffer);
@@ -42,8 +84,9 @@ bool RowChain::append(const Stage& stage) {
       continue;
     }
     const std::optional<Read> read = read_of(stage, row_axis, value.location);
-    if (!read || (link.scale != 0 && link.scale != writer->scale * read->stride)) return false;
-    link.scale = writer->scale * read->stride;
+    const int64_t scale = read ? writer->scale / writer->height * read->stride : 0;
+    if (!read || (link.scale != 0 && link.scale != scale)) return false;
+    link.scale = scale;
     link.reads.push_back(*read);
   }
   if (link.scale == 0) {
@@ -51,8 +94,9 @@ bool RowChain::append(const Stage& stage) {
     const auto peer = std::ranges::find(links_, stage.space[row_axis],
                                         [](const Link& other) { return other.stage->space[other.axis]; });
     if (peer == links_.end() && !links_.empty()) return false;
-    link.scale = links_.empty() ? 1 : peer->scale;
+    link.scale = links_.empty() ? kFirstScale * height : peer->scale;
   }
+  if (link.scale % height != 0 || link.scale > kFirstScale * kFirstScale) return false;
   links_.push_back(std::move(link));
   for (const int buffer : buffers_of({stage})) ++chain_uses_[buffer];
   return true;
@@ -62,17 +106,25 @@ RowChain::Plan RowChain::plan(int64_t rows) const {
   int64_t common_scale = 1;
   for (const Link& link : links_) common_scale = std::lcm(common_scale, link.scale);
   Plan plan{std::vector<Pace>(links_.size())};
-  std::map<int, int64_t> needed_lead;
+  std::map<int, std::pair<int64_t, int64_t>> needed;  // Rows of a buffer, before and after a band.
   int64_t warm_up = 0;
   for (int i = size() - 1; i >= 0; --i) {
+    const Link& link = links_[i];
     Pace& pace = plan.paces[i];
-    const auto needed = needed_lead.find(links_[i].stage->output.buffer);
-    pace = {rows * common_scale / links_[i].scale, needed == needed_lead.end() ? 0 : needed->second};
+    pace.unit = common_scale / link.scale;
+    pace.rows = rows * pace.unit;
+    if (const auto found = needed.find(link.stage->output.buffer); found != needed.end()) {
+      // Others need every row, whichever ones the chain skips.
+      const int64_t least = is_private(link.stage->output.buffer) ? std::numeric_limits<int64_t>::min() : 0;
+      pace.before = std::max(ceil_div(found->second.first, link.height).value(), least);
+      pace.lead = pace.after = std::max(ceil_div(found->second.second, link.height).value(), least);
+    }
     warm_up = std::max(warm_up, ceil_div(pace.lead, pace.rows).value());
-    for (const Read& read : links_[i].reads) {
-      const int64_t lead = read.stride * (pace.lead - 1) + read.last + 1;
-      int64_t& most = needed_lead.try_emplace(read.buffer, lead).first->second;
-      most = std::max(most, lead);
+    for (const Read& read : link.reads) {
+      const std::pair margins(read.stride * pace.before - read.first,
+                              read.stride * (pace.after - 1) + read.last + 1);
+      auto& most = needed.try_emplace(read.buffer, margins).first->second;
+      most = {std::max(most.first, margins.first), std::max(most.second, margins.second)};
     }
   }
 
@@ -87,31 +139,98 @@ RowChain::Plan RowChain::plan(int64_t rows) const {
     const Link& link = links_[i];
     pace.lead -= warm_up * pace.rows;
     plan.trips = max(plan.trips, ceil_div(link.stage->space[link.axis] - pace.lead, pace.rows));
-    touch(link.stage->output.buffer, pace.lead, pace.lead + pace.rows);
+    touch(link.stage->output.buffer, pace.lead * link.height, (pace.lead + pace.rows) * link.height);
     for (const Read& read : link.reads)
       touch(read.buffer, read.stride * pace.lead + read.first, read.stride * pace.lead + read.first);
   }
   for (const auto& [buffer, span] : touched) {
-    if (buffers_[buffer].kind == Buffer::Kind::Workspace && chain_uses_.at(buffer) == uses_[buffer]) {
+    if (is_private(buffer)) {
       plan.live_rows[buffer] = span.second - span.first;
+    } else if (needed.contains(buffer)) {
+      plan.passing_rows[buffer] = span.second - span.first;
     }
   }
   return plan;
 }
 
 LoopStep RowChain::to_loop(const Plan& plan, const std::string& counter, std::vector<Buffer>& buffers) const {
-  for (const auto& [id, rows] : plan.live_rows) {
-    Buffer& buffer = buffers[id];
-    if ((buffer.row_pitch * rows).max() < buffer.size.max()) buffer.ring_rows = rows;
-  }
+  for (const auto& [id, rows] : plan.live_rows) make_ring(buffers[id], rows);
   LoopStep loop{.counter = counter, .trips = plan.trips, .tiles_rows = true};
   const Dim trip = counter_symbol(counter, plan.trips);
   for (int i = 0; i < size(); ++i) {
     Stage stage = *links_[i].stage;
     const Dim begin = trip * plan.paces[i].rows + plan.paces[i].lead;
-    stage.rows = {links_[i].axis, max(begin, 0),
-                  min(begin + plan.paces[i].rows, stage.space[links_[i].axis])};
+    stage.rows = {links_[i].axis, max(begin, 0), min(begin + plan.paces[i].rows, stage.space[links_[i].axis]),
+                  plan.paces[i].rows};
     loop.body.push_back({std::move(stage)});
+  }
+  return loop;
+}
+
+std::optional<LoopStep> RowChain::to_tasks(const Plan& plan, int tasks, const std::string& counter,
+                                           std::vector<Buffer>& buffers) const {
+  Dim units;
+  int64_t warm_up = 0;
+  double work = 0;
+  double repeated = 0;
+  std::map<int, Dim> written;
+  for (int i = 0; i < size(); ++i) {
+    const Pace& pace = plan.paces[i];
+    const Stage& stage = *links_[i].stage;
+    const Dim& extent = stage.space[links_[i].axis];
+    units = max(units, ceil_div(extent, pace.unit));
+    warm_up = std::max(warm_up, ceil_div(pace.lead + pace.before, pace.rows).value());
+    const auto terms = static_cast<double>(stage.factors.empty() ? element_count(stage.space).max() : 0);
+    work += terms;
+    repeated += terms * static_cast<double>(std::max<int64_t>(pace.before + pace.after, 0) * (tasks - 1)) /
+                static_cast<double>(extent.max());
+    written[stage.output.buffer] +=
+        element_count({stage.space.begin(), stage.space.begin() + stage.output_rank});
+  }
+  // What the chain both reads and leaves behind goes through a ring, so the chain must make all of it.
+  const auto is_partial = [&](const auto& entry) {
+    return !always_at_most(buffers[entry.first].size, written[entry.first]);
+  };
+  if (repeated > 0.15 * work || units.max() < 4 * tasks || std::ranges::any_of(plan.passing_rows, is_partial))
+    return std::nullopt;
+
+  std::map<int, int> rings;
+  for (const auto* rows : {&plan.live_rows, &plan.passing_rows}) {
+    for (const auto& [id, count] : *rows) {
+      Buffer ring = buffers[id];
+      ring.kind = Buffer::Kind::Workspace;
+      ring.copies = tasks;
+      make_ring(ring, count);
+      rings[id] = length(buffers);
+      buffers.push_back(ring);
+    }
+  }
+
+  const Dim task = Dim::symbol(kTask, 0, tasks - 1);
+  const Dim first = floor_div(units * task, tasks);
+  const Dim last = floor_div(units * (task + 1), tasks);
+  LoopStep loop{.counter = counter, .tiles_rows = true, .tasks = tasks};
+  for (const Pace& pace : plan.paces) {
+    loop.trips = max(loop.trips, warm_up + ceil_div(ceil_div(units, tasks) * pace.unit +
+                                                        std::max<int64_t>(pace.after, 0) - pace.lead,
+                                                    pace.rows));
+  }
+  const Dim trip = counter_symbol(counter, loop.trips);
+  for (int i = 0; i < size(); ++i) {
+    const Pace& pace = plan.paces[i];
+    const Link& link = links_[i];
+    const auto add = [&](Stage stage, int64_t before, int64_t after) {
+      const Dim begin = first * pace.unit + (trip - warm_up) * pace.rows + pace.lead;
+      stage.rows = {link.axis, max(max(begin, first * pace.unit - before), 0),
+                    min(min(begin + pace.rows, last * pace.unit + after), stage.space[link.axis]), pace.rows};
+      loop.body.push_back({std::move(stage)});
+    };
+    add(*link.stage, pace.before, pace.after);
+    for_each_location(loop.body.back(), false, [&](Location& location) {
+      if (rings.contains(location.buffer)) location.buffer = rings[location.buffer];
+    });
+    const int buffer = link.stage->output.buffer;
+    if (plan.passing_rows.contains(buffer)) add(copy_of(*link.stage, rings[buffer]), 0, 0);
   }
   return loop;
 }

@@ -9,6 +9,9 @@
 
 namespace onnx2cpp::passes {
 
+/// The output axis whose positions write whole rows of the result, one or several each, or -1.
+int row_axis_of(const ir::Stage& stage);
+
 /// Consecutive stages that can advance together, a few rows at a time. In each trip, every stage
 /// computes just the rows that the later ones are about to need, so no row is computed twice.
 class RowChain {
@@ -25,10 +28,14 @@ class RowChain {
   struct Pace {
     int64_t rows = 0;
     int64_t lead = 0;
+    int64_t unit = 0;  ///< Its rows for one of the slowest stage's.
+    /// The rows beyond the ends of a band that later stages need for theirs.
+    int64_t before = 0, after = 0;
   };
   struct Plan {
     std::vector<Pace> paces;
-    std::map<int, int64_t> live_rows;  ///< For each buffer that only the chain uses.
+    std::map<int, int64_t> live_rows;     ///< For each buffer that only the chain uses.
+    std::map<int, int64_t> passing_rows;  ///< Likewise for those that it reads, and that others do too.
     Dim trips;
   };
   /// The slowest stage computes `rows` rows in each trip.
@@ -36,6 +43,10 @@ class RowChain {
 
   /// The loop that runs the stages. Buffers that need fewer rows than they have become rings.
   ir::LoopStep to_loop(const Plan& plan, const std::string& counter, std::vector<ir::Buffer>& buffers) const;
+  /// The same for several tasks, each with its own band of rows and its own rings. Nothing if they would
+  /// compute too many rows twice.
+  std::optional<ir::LoopStep> to_tasks(const Plan& plan, int tasks, const std::string& counter,
+                                       std::vector<ir::Buffer>& buffers) const;
 
  private:
   /// Row r of a stage reads the rows `stride * r + first` to `stride * r + last` of a buffer.
@@ -46,12 +57,14 @@ class RowChain {
   struct Link {
     const ir::Stage* stage = nullptr;
     int axis = 0;
-    int64_t scale = 1;        ///< The product of the strides that lead to it.
+    int64_t height = 1;       ///< The rows of its buffer that one of its own fills.
+    int64_t scale = 1;        ///< How much of the picture one of its rows stands for.
     std::vector<Read> reads;  ///< Of buffers that earlier links write.
   };
 
   static std::optional<Read> read_of(const ir::Stage& stage, int axis, const ir::Location& location);
   const Link* writer_of(int buffer) const;
+  bool is_private(int buffer) const;
 
   const std::vector<ir::Buffer>& buffers_;
   const std::vector<int>& uses_;

@@ -61,7 +61,7 @@ void repack_constants(Stage& stage, std::vector<Buffer>& buffers) {
   }
 }
 
-void join_axes(Stage& stage) {
+void join_axes(Stage& stage, const std::vector<Buffer>& buffers) {
   for (int outer = stage.rank() - 2; outer >= 0; --outer) {
     const int inner = outer + 1;
     const auto runs_on = [&](const Affine& affine) {
@@ -70,7 +70,7 @@ void join_axes(Stage& stage) {
     std::vector<Affine> affines = stage.affines();
     if (stage.output.row) affines.push_back(*stage.output.row);
     for (const Expression& value : stage.formula) {
-      if (value.location.row) affines.push_back(*value.location.row);
+      if (value.location.row && !loads_constant(value, buffers)) affines.push_back(*value.location.row);
     }
     const bool holds_rows = stage.rows && (stage.rows->axis == outer || stage.rows->axis == inner);
     if (inner == stage.output_rank || holds_rows || !std::ranges::all_of(affines, runs_on)) continue;
@@ -91,20 +91,17 @@ void simplify_stages(Schedule& schedule) {
     if (location.buffer >= 0 && schedule.buffers[location.buffer].ring_rows == 0) location.row.reset();
   };
   for_each_stage(schedule.steps, [&](Stage& stage) {
-    forget_unused_row(stage.output);
-    for (Expression& value : stage.formula) forget_unused_row(value.location);
+    const auto forget_unused_rows = [&] {
+      forget_unused_row(stage.output);
+      for (Expression& value : stage.formula) forget_unused_row(value.location);
+    };
+    // Which axes are joined decides the order of sums, and that must not depend on which buffers are rings.
+    if (!stage.rows) forget_unused_rows();
     sort_axes(stage, schedule.buffers);
     repack_constants(stage, schedule.buffers);
-    if (stage.serial_axis < 0) join_axes(stage);
+    if (stage.serial_axis < 0) join_axes(stage, schedule.buffers);
+    forget_unused_rows();
   });
-
-  std::vector<bool> used(schedule.buffers.size());
-  for (const Step& step : schedule.steps) {
-    for (const int buffer : buffers_of(step)) used[buffer] = true;
-  }
-  for (int i = 0; i < length(used); ++i) {
-    if (!used[i]) schedule.buffers[i].values = {};
-  }
 }
 
 }  // namespace onnx2cpp::passes

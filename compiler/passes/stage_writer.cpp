@@ -47,12 +47,14 @@ class StageWriter::Formula {
                        [&](const Gather& p) { return gather(node, p, position); },
                        [&](const Reduce& p) { return reduction(node, Kind::Reduce, p.combine, {&p.map, 1}); },
                        [&](const Contract& p) { return reduction(node, Kind::Contract, Op::Add, p.maps); },
+                       [&](const Transform&) { return transform(node); },
                        [](const auto&) -> int { bug("a node is neither in memory nor computable"); },
                    },
                    node.primitive);
     if (node.origin && std::ranges::count(stage_.origins, node.origin) == 0) {
-      stage_.origins.insert(node.is<Reduce, Contract>() ? stage_.origins.begin() : stage_.origins.end(),
-                            node.origin);
+      stage_.origins.insert(
+          node.is<Reduce, Contract, Transform>() ? stage_.origins.begin() : stage_.origins.end(),
+          node.origin);
     }
     return value;
   }
@@ -106,6 +108,7 @@ class StageWriter::Formula {
 
   void finish(int value) {
     if (value != length(stage_.formula) - 1) apply(Op::Cast, result_.type, {value});
+    if (transform_ != nullptr) use_block_axes(*transform_);
     if (std::ranges::count(stage_.space, Dim(0)) > 0) return;
     if (stage_.origins.empty() && result_.origin) stage_.origins.push_back(result_.origin);
     stage_.description = fmt::format("{}{}{}", fmt::join(operand_shapes_, ", "),
@@ -176,16 +179,58 @@ class StageWriter::Formula {
     std::vector<int> operands;
     for (int k = 0; k < length(maps); ++k) {
       const Node& operand = *node.operands[k];
-      for (int i = 0; i < operand.rank(); ++i) {
-        if (!maps[k][i].stays_within(operand.shape[i], stage_.space))
-          stage_.guards.push_back({maps[k][i], operand.shape[i]});
-      }
+      add_guards(stage_.guards, maps[k], operand.shape);
       const std::optional<Location> transposed =
           kind == Kind::Contract ? transpose_for_vectors(node, k) : std::nullopt;
       const int value = transposed ? load(operand, transposed->through(maps[k])) : read(operand, maps[k]);
       operands.push_back(operand.type == node.type ? value : apply(Op::Cast, node.type, {value}));
     }
     return add({.kind = kind, .type = node.type, .op = combine, .operands = operands});
+  }
+
+  /// The node's own axes follow the result's until the formula is complete.
+  int transform(const Node& node) {
+    transform_ = &node;
+    const Transform& transform = *node.as<Transform>();
+    const Node& operand = *node.operands[0];
+    const int blocks = length(transform.blocks);
+    const int count = length(transform.matrices);
+    IndexMap columns;
+    for (int i = 0; i < blocks + count; ++i)
+      columns.push_back(axis(node.rank() + i + (i < blocks ? 0 : count)));
+    const IndexMap source = compose(transform.source, columns);
+    const Shape space = iteration_space(node);
+    stage_.space.insert(stage_.space.end(), space.begin(), space.end());
+    add_guards(stage_.guards, source, operand.shape);
+
+    Location location = writer_.in_memory(operand);
+    const int channels = node.rank() + blocks - 1;
+    if (location.address.through(source).stride(channels) != 1) {
+      AxisOrder order = natural_order(operand.rank());
+      std::ranges::stable_partition(order, [&](int i) { return !source[i].uses(channels); });
+      location = writer_.duplicate(operand, order);
+    }
+    return add(
+        {.kind = Kind::Reduce, .type = node.type, .operands = {load(operand, location.through(source))}});
+  }
+
+  void use_block_axes(const Node& node) {
+    const Transform& transform = *node.as<Transform>();
+    const Shape space = iteration_space(node);
+    const int count = length(transform.matrices);
+    IndexMap map = transform.target;
+    for (int i = 0; i < length(space); ++i) map.push_back(axis(i));
+    stage_.change_space(space, length(space) - count, without_unit_axes(map, space));
+    add_guards(stage_.crops, without_unit_axes(transform.target, space), node.shape);
+    for (int k = 0; k < count; ++k)
+      stage_.factors.push_back(
+          {stage_.output_rank - count + k, stage_.output_rank + k, transform.matrices[k]});
+  }
+
+  void add_guards(std::vector<Guard>& guards, const IndexMap& map, const Shape& shape) const {
+    for (int i = 0; i < length(shape); ++i) {
+      if (!map[i].stays_within(shape[i], stage_.space)) guards.push_back({map[i], shape[i]});
+    }
   }
 
   /// Copies an operand that a product reads many times, if its vectors would not be contiguous.
@@ -211,6 +256,11 @@ class StageWriter::Formula {
       }
     }
     if (along < 0 || !address.uses(along) || address.stride(along) == 1) return std::nullopt;
+    // Against constant weights, vectors can as well run along channels that are contiguous.
+    for (int i = product.rank(); i < stage_.rank() && is_known(*product.operands[1 - k]); ++i) {
+      if (address.stride(i) == 1 && stage_.space[i].max() >= 2 * kLeastReuse && bytes_of(operand.type) > 1)
+        return std::nullopt;
+    }
     AxisOrder order = placement_.order(operand);
     std::ranges::stable_partition(order, [&](int i) { return !map[i].uses(along); });
     if (dense_address(operand.shape, order).through(map).stride(along) != 1) return std::nullopt;
@@ -229,6 +279,7 @@ class StageWriter::Formula {
   Placement& placement_;
   const Node& result_;
   Stage stage_;
+  const Node* transform_ = nullptr;
   std::multimap<const Node*, std::pair<IndexMap, int>> fused_;
   std::vector<std::string> operand_shapes_;
 };

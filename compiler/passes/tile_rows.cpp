@@ -24,8 +24,12 @@ void count_uses(const Steps& steps, std::vector<int>& uses) {
 
 class Tiler {
  public:
-  Tiler(Schedule& schedule, const Target& target, int forced_rows)
-      : buffers_(schedule.buffers), uses_(buffers_.size()), target_(target), forced_rows_(forced_rows) {
+  Tiler(Schedule& schedule, const Target& target, int forced_rows, int tasks)
+      : buffers_(schedule.buffers),
+        uses_(buffers_.size()),
+        target_(target),
+        forced_rows_(forced_rows),
+        tasks_(tasks) {
     count_uses(schedule.steps, uses_);
   }
 
@@ -45,8 +49,11 @@ class Tiler {
       }
       RowChain chain(buffers_, uses_);
       for (int i = first; i < choices[first].end; ++i) chain.append(std::get<Stage>(steps[i].action));
-      tiled.push_back(
-          {chain.to_loop(chain.plan(choices[first].rows), fmt::format("tile_{}", loop_count_++), buffers_)});
+      const RowChain::Plan plan = chain.plan(choices[first].rows);
+      const std::string counter = fmt::format("tile_{}", loop_count_++);
+      std::optional<LoopStep> loop =
+          tasks_ > 1 ? chain.to_tasks(plan, tasks_, counter, buffers_) : std::nullopt;
+      tiled.push_back({loop ? std::move(*loop) : chain.to_loop(plan, counter, buffers_)});
     }
     steps = std::move(tiled);
   }
@@ -110,13 +117,14 @@ class Tiler {
   std::vector<int> uses_;
   const Target& target_;
   int forced_rows_;
+  int tasks_;
   int loop_count_ = 0;
 };
 
 }  // namespace
 
-void tile_rows(Schedule& schedule, const Target& target, int forced_rows) {
-  Tiler(schedule, target, forced_rows).run(schedule.steps);
+void tile_rows(Schedule& schedule, const Target& target, int forced_rows, int tasks) {
+  Tiler(schedule, target, forced_rows, tasks).run(schedule.steps);
 }
 
 }  // namespace onnx2cpp::passes

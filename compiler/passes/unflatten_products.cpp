@@ -1,18 +1,17 @@
+#include "compiler/passes/unflatten_products.h"
+
 #include "compiler/passes/passes.h"
-#include "compiler/passes/rewrite.h"
 
 namespace onnx2cpp::passes {
-namespace {
 
 using namespace ir;
 
-std::optional<Value> unflatten(const Candidate& candidate) {
+std::optional<Value> unflatten(const Candidate& candidate, int side) {
   const Node& node = candidate.node;
   const auto* contract = node.as<Contract>();
-  if (contract == nullptr || !is_known(*node.operands[1])) return std::nullopt;
   const Shape space = iteration_space(node);
-  Value data = candidate.operands[0];
-  IndexMap map = contract->maps[0];
+  Value data = candidate.operands[side];
+  IndexMap map = contract->maps[side];
   for (int i = 0; i < data.rank(); ++i) {
     if (!map[i].stays_within(data.dim(i), space)) return std::nullopt;
   }
@@ -48,12 +47,19 @@ std::optional<Value> unflatten(const Candidate& candidate) {
       old_position[summed] = old_position[summed] * window.back() + coordinate;
     }
   }
-  return candidate.builder.contract(source, candidate.operands[1], node.shape, window, source_map,
-                                    compose(contract->maps[1], old_position), node.type);
+  const Value other = candidate.operands[1 - side];
+  const IndexMap other_map = compose(contract->maps[1 - side], old_position);
+  return side == 0
+             ? candidate.builder.contract(source, other, node.shape, window, source_map, other_map, node.type)
+             : candidate.builder.contract(other, source, node.shape, window, other_map, source_map,
+                                          node.type);
 }
 
-}  // namespace
-
-Graph unflatten_products(const Graph& graph) { return rewrite(graph, unflatten); }
+Graph unflatten_products(const Graph& graph) {
+  return rewrite(graph, [](const Candidate& candidate) {
+    return candidate.node.is<Contract>() && is_known(*candidate.node.operands[1]) ? unflatten(candidate, 0)
+                                                                                  : std::nullopt;
+  });
+}
 
 }  // namespace onnx2cpp::passes

@@ -121,13 +121,12 @@ Value block_weights(const Call& call) {
   const Dim depth = call.count("K");
   const int64_t block_size = call.count("block_size");
   const Shape blocks = {rows, ceil_div(depth, block_size)};
-  const Value codes = cast(unpack_rows(call.input(1), type, rows, depth), Type::Float32);
+  Value codes = unpack_rows(call.input(1), type, rows, depth);
   const Value scales = cast(reshape(call.input(2), blocks), Type::Float32);
-  Value zero_points = broadcast_to(scalar_like(scales, 1 << (bits_of(type) - 1)), blocks);
+  Value zero_points = broadcast_to(scalar_like(codes, 1 << (bits_of(type) - 1)), blocks);
   if (const Value given = call.optional_input(3)) {
-    const Value each =
-        is_float(given.type()) ? reshape(given, blocks) : unpack_rows(given, type, rows, blocks[1]);
-    zero_points = cast(each, Type::Float32);
+    zero_points = is_float(given.type()) ? reshape(given, blocks) : unpack_rows(given, type, rows, blocks[1]);
+    if (is_float(given.type())) codes = cast(codes, Type::Float32);
   }
   if (call.has_input(4)) {
     call.builder->require_at_most(depth, element_count(call.input(4).shape()), "the length of g_idx");
