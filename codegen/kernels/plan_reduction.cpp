@@ -54,7 +54,7 @@ class Planner {
         // With one column, a broadcast serves a single product unless the taps share it.
         const int shared_taps = target_.multiply_by_lane ? -1 : sliding_axis(-1, pixel_axis);
         if (taps < 0 && shared_taps >= 0 && axis >= 0)
-          try_vectors_of_results({axis, pixel_axis, shared_taps, 1});
+          try_vectors_of_results({axis, pixel_axis, shared_taps, 2});
         if (stage_.rank() == stage_.output_rank) continue;
         try_vectors_of_terms({axis, pixel_axis}, 0);
         for (const int group : {2, 4}) try_vectors_of_terms({axis, pixel_axis}, group);
@@ -165,6 +165,14 @@ class Planner {
     return std::clamp<int64_t>(std::min(kBusyAccumulators / accumulators, extent(depth) / step / 2), 1, 4);
   }
 
+  /// A panel that several tiles read must stay in the second-level cache, beside the next one and the data.
+  double panel_penalty(int64_t width, bool is_reused) const {
+    const int64_t bytes = window_size_ * width * 4;
+    return is_reused && facts_.is_contraction()
+               ? std::clamp(real(bytes) / real(target_.l2_bytes) + 0.7, 1.0, 2.0)
+               : 1;
+  }
+
   void try_vectors_of_results(const Axes& axes) {
     const int axis = axes.columns;
     const int pixel_axis = axes.pixels;
@@ -184,7 +192,8 @@ class Planner {
       for (int64_t pixels = 1; pixels <= std::min(extent(pixel_axis), kMostPixels); ++pixels) {
         const int64_t others = operand_registers(axes, columns, pixels) + (by_lane ? pixels - 1 : 0);
         if (columns * pixels + others > target_.vector_registers) break;
-        const int64_t chains = taps >= 0 ? 1 : chains_for(columns * pixels, depth, 1);
+        const bool waits = columns * pixels < kBusyAccumulators && axes.most_columns <= 2;
+        const int64_t chains = taps >= 0 ? (waits ? 2 : 1) : chains_for(columns * pixels, depth, 1);
         double cost =
             repeats(axis, pixel_axis) * over_tiles(extent(axis), columns * lanes, [&](int64_t width) {
               const int64_t used = (width + lanes - 1) / lanes;
@@ -199,7 +208,8 @@ class Planner {
           cost += repeats(axis, -1) * real(window_size_) * kLatency *
                   real(std::min(extent(axis), border_width(axis)));
         }
-        if (axes.most_columns == 1) cost *= kUnrollingPenalty;
+        if (axes.most_columns <= 2) cost *= kUnrollingPenalty;
+        cost *= panel_penalty(columns * lanes, repeats(axis, -1) > real(pixels));
         if (cost >= least_) continue;
         least_ = cost;
         best_ = tiled(axis, columns * lanes, pixel_axis, pixels);

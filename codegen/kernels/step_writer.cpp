@@ -55,14 +55,21 @@ void StepWriter::write(const ir::Steps& steps, int64_t repeats) {
 }
 
 void StepWriter::write_loop(const ir::LoopStep& loop, int64_t repeats) {
-  if (!loop.tiles_rows && !loop.condition) repeats = (loop.trips.max() * Dim(repeats)).value();
+  const bool is_chain = loop.tiles_rows && !in_chain_;
+  if (!is_chain && !loop.condition) repeats = (loop.trips.max() * Dim(repeats)).value();
   const Value zero = builder_.index(0);
-  builder_.loop(loop.tiles_rows ? "tile" : "step", zero, builder_.index(loop.trips), 1, [&](Value counter) {
-    if (loop.condition) builder_.branch(~holds(*loop.condition), [&] { builder_.add(Op::Break, {}, {}); });
-    bind(loop.counter, counter);
-    write(loop.body, repeats);
-    symbols_.pop_back();
-  });
+  in_chain_ |= is_chain;
+  builder_.loop(is_chain          ? "tile"
+                : loop.tiles_rows ? "strip"
+                                  : "step",
+                zero, builder_.index(loop.trips), 1, [&](Value counter) {
+                  if (loop.condition)
+                    builder_.branch(~holds(*loop.condition), [&] { builder_.add(Op::Break, {}, {}); });
+                  bind(loop.counter, counter);
+                  write(loop.body, repeats);
+                  symbols_.pop_back();
+                });
+  in_chain_ &= !is_chain;
 }
 
 void StepWriter::write_call(const ir::CallStep& call) {
@@ -109,7 +116,8 @@ void StepWriter::write_stage(const ir::Stage& stage, int64_t repeats) {
   }
   call_hook(length(program.layers));
   if (kernel.tasks > 1) {
-    write_tasks(kernel.tasks, ir::buffers_of({stage}), [&](StepWriter& task) { task.call_kernel(name, kernel); });
+    write_tasks(kernel.tasks, ir::buffers_of({stage}),
+                [&](StepWriter& task) { task.call_kernel(name, kernel); });
   } else {
     call_kernel(name, kernel);
   }

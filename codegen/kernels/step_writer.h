@@ -53,6 +53,7 @@ class StepWriter {
   std::map<std::pair<ir::Buffer::Kind, int>, Value> ports_;
   std::vector<std::pair<std::string, Value>> symbols_;
   Value task_;  // Null outside a task.
+  bool in_chain_ = false;
 };
 
 }  // namespace onnx2cpp::kernel

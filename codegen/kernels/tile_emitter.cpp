@@ -205,18 +205,21 @@ class Tile {
     for (Term& term : terms) add_if_valid(term, 0);
   }
 
-  /// Sorts by column, and within one by the address of the data.
+  /// Sorts by column, and within one by the address of the data. Data that columns share comes first instead.
   std::pair<int64_t, int64_t> data_order(const Point& point) const {
     std::vector<Dim> offset(stage_.rank());
     for (int axis = 0; axis < stage_.rank(); ++axis)
       offset[axis] = point.position[axis] - cursor_.box[axis].begin;
     int64_t address = 0;
+    bool columns_share_data = true;
     for (const int load : facts_.loads(StageFacts::Part::Terms)) {
       const ir::Affine& affine = stage_.formula[load].location.address;
-      if (facts_.buffer_of(load).kind != ir::Buffer::Kind::Constant)
-        address += (affine.at(offset) - affine.offset()).max();
+      if (facts_.buffer_of(load).kind == ir::Buffer::Kind::Constant) continue;
+      address += (affine.at(offset) - affine.offset()).max();
+      columns_share_data &= !facts_.varies(load, tiling_.column_axis);
     }
-    return {tiling_.column_axis < 0 ? 0 : offset[tiling_.column_axis].value(), address};
+    const int64_t column = tiling_.column_axis < 0 ? 0 : offset[tiling_.column_axis].value();
+    return columns_share_data ? std::pair(address, column) : std::pair(column, address);
   }
 
   void add_if_valid(Term& term, int g) {

@@ -25,6 +25,7 @@ struct Buffer {
 
   int64_t slack_bytes = 0;  ///< After its end, which may be read.
   int copies = 1;           ///< More than one if each task of a parallel loop has its own.
+  int64_t strips = 1;       ///< A chain makes and uses its rows in this many parts, each in the same memory.
 
   /// Of one copy.
   int64_t aligned_bytes() const;

@@ -14,19 +14,21 @@ constexpr double kRowOverhead = 1.02;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
+double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
 /// For memory that is used again after `distance` other bytes.
 double cycles_per_byte(double distance, const Target& target) {
-  const double kept = std::clamp(2 - 2 * distance / real(target.l2_bytes), 0.0, 1.0);
-  return distance <= real(target.l1_bytes) ? 0 : kept / 32 + (1 - kept) / 12;
+  const double kept = std::clamp((knob("CK",1.3) - distance / real(target.l2_bytes)) / 0.7, 0.0, 1.0);
+  return distance <= real(target.l1_bytes) ? 0 : kept / knob("C2",32) + (1 - kept) / (distance > 8 * real(target.l2_bytes) ? knob("C4",4) : knob("C3",7));
 }
 
 /// Arithmetic hides most, but not all, of the waiting for memory.
 double overlapped(double arithmetic, double memory) {
-  return std::max(arithmetic, memory) + 0.1 * std::min(arithmetic, memory);
+  return std::max(arithmetic, memory) + knob("CO",0.4) * std::min(arithmetic, memory);
 }
 
 double ring_bytes(const Buffer& buffer, int64_t rows) {
-  return real(std::min((buffer.row_pitch * rows).max(), buffer.size.max()) * bytes_of(buffer.type));
+  return real(std::min((buffer.row_pitch * rows).max(), buffer.size.max()) * bytes_of(buffer.type)) /
+         real(buffer.strips);
 }
 
 }  // namespace
@@ -75,13 +77,14 @@ double cost_in_chain(std::span<const Workload* const> stages, const RowChain::Pl
   const double trips = real(plan.trips.max());
   const double footprint = chain_footprint(stages, plan, buffers);
   double per_trip = 0;
-  for (const auto& [buffer, rows] : plan.live_rows) per_trip += ring_bytes(buffers[buffer], rows);
-  per_trip += (footprint - per_trip) / trips;
+  int64_t strips = 1;
+for (const auto& [buffer, rows] : plan.live_rows) { per_trip += ring_bytes(buffers[buffer], rows); strips = std::max(strips, buffers[buffer].strips); }
+  per_trip += (footprint - per_trip) / trips / real(strips);
   for (const Workload* stage : stages) per_trip += stage->weight_bytes;
 
   double total = 0;
   for (const Workload* stage : stages) {
-    double memory = stage->weight_bytes * (trips - 1) * cycles_per_byte(per_trip, target);
+    double memory = stage->weight_bytes * (trips * real(strips) - 1) * cycles_per_byte(per_trip, target);
     for (const auto& [buffer, bytes] : stage->traffic) {
       memory += bytes * cycles_per_byte(plan.live_rows.contains(buffer) ? per_trip : footprint, target);
     }

@@ -4,6 +4,7 @@
 #include "compiler/passes/chain_cost.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/row_chain.h"
+#include "compiler/passes/strips.h"
 
 namespace onnx2cpp::passes {
 namespace {
@@ -40,6 +41,7 @@ class Tiler {
         for (Steps& branch : choice->branches) run(branch);
       }
     }
+    choose_strips(steps, buffers_, target_);
     const std::vector<Choice> choices = choose_chains(steps);
     Steps tiled;
     for (int first = 0; first < length(steps); first = choices[first].end) {
@@ -53,7 +55,9 @@ class Tiler {
       const std::string counter = fmt::format("tile_{}", loop_count_++);
       std::optional<LoopStep> loop =
           tasks_ > 1 ? chain.to_tasks(plan, tasks_, counter, buffers_) : std::nullopt;
-      tiled.push_back({loop ? std::move(*loop) : chain.to_loop(plan, counter, buffers_)});
+      if (!loop) loop = chain.to_loop(plan, counter, buffers_);
+      run_in_strips(*loop, buffers_);
+      tiled.push_back({std::move(*loop)});
     }
     steps = std::move(tiled);
   }

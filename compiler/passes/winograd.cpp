@@ -165,13 +165,18 @@ class Convolution {
     const double sums = products * vectors(columns_, target_.min_lanes);
     const double arithmetic =
         (outputs + 1) * sums * (taps * depth * (target_.fused_multiply_add ? 0.5 : 1) + 2);
-    const double waiting =
-        products * taps * depth * real(space_[columns_].value()) * 4 / weight_bytes_per_cycle_;
+    const double weight_bytes = products * taps * depth * real(space_[columns_].value()) * 4;
+    // Unless the weights stay in the cache while blocks pass, the blocks go to the next level and back.
+    const double block_bytes = products * (inputs * depth + outputs * real(space_[columns_].value())) * 4;
+    const double cache = real(target_.l2_bytes);
+    const double spilled =
+        passes > 0 && weight_bytes > cache / 2 ? std::max(block_bytes - cache / 2, 0.0) : 0;
+    const double waiting = weight_bytes / weight_bytes_per_cycle_;
     const double transforms =
         products * (inputs * vectors(depth_, target_.max_lanes) * (knob("WI", 3) + 1.3 * passes) +
                     outputs * vectors(columns_, target_.max_lanes) * (knob("WO", 2) + passes));
     return std::max(arithmetic, waiting) + 0.25 * std::min(arithmetic, waiting) +
-           (passes > 0 ? transforms + 500 : 0);
+           (passes > 0 ? transforms + spilled / 6 + 500 : 0);
   }
 
   /// Adds an axis to a shape, and gives its coordinate.
