@@ -188,10 +188,10 @@ void FormulaEmitter::prefetch_weights() {
   const auto& [load, panels] = *panels_.begin();
   Dim tile;
   int64_t tiles = 1;
-  for (const auto& [axis, step] : *tiling_.prefetching_loops) {
-    const int64_t trips = ceil_div(facts_.extent(axis), step).value();
-    tile = tile * trips + floor_div(box_[axis].begin, step);
-    tiles *= trips;
+  for (const Tiling::Reuse& along : *tiling_.panel_reuse) {
+    tile =
+        tile * along.tiles + modulo(floor_div(box_[along.axis].begin, tiling_.tile[along.axis]), along.tiles);
+    tiles *= along.tiles;
   }
   std::vector<Dim> corner;
   for (const Span& span : box_) corner.push_back(span.begin);
@@ -201,6 +201,17 @@ void FormulaEmitter::prefetch_weights() {
   const int64_t line = kAlignment / bytes_of(facts_.buffer_of(load).type);
   for (const Dim& element : panels.ahead(corner, columns.count.value(), terms, tile, tiles, line))
     builder_.access(Op::Prefetch, {}, memory_.at(load).pointer, element);
+}
+
+void FormulaEmitter::prefetch_epilogue(const Point& point) {
+  const auto prefetch = [&](int value, const ir::Location& location) {
+    if (facts_.is_distant(location.buffer) && location.address.stride(point.lane_axis) == 1)
+      builder_.access(Op::Prefetch, {}, memory_.at(value).pointer, address(value, location, point.position));
+  };
+  prefetch(-1, facts_.stage.output);
+  for (const int load : facts_.loads(StageFacts::Part::Epilogue)) {
+    if (facts_.stage.formula[load].operands.empty()) prefetch(load, facts_.stage.formula[load].location);
+  }
 }
 
 void FormulaEmitter::store_result(Point& point) {

@@ -43,6 +43,7 @@ class FormulaEmitter {
   void store_result(Point& point);
   /// Asks for the part of the next panel that goes with the current tile and terms.
   void prefetch_weights();
+  void prefetch_epilogue(const Point& point);
   /// True in the lanes that the point uses.
   Value lanes_in_use(const Point& point);
 

@@ -12,6 +12,7 @@ using Part = StageFacts::Part;
 
 constexpr double kLatency = 4;  // Of adding to an accumulator.
 constexpr int kBusyAccumulators = 8;
+constexpr double kSecondLevelBytesPerCycle = 20;
 constexpr double kUnrollingPenalty = 1.1;  // Larger code must earn its place.
 constexpr int64_t kMostPixels = 14;
 constexpr int64_t kMostUnrolledTaps = 9;
@@ -63,6 +64,9 @@ class Planner {
       }
     }
     block_for_cache(best_.column_axis);
+    constexpr int64_t kFewestTermsToHideAMiss = 16;
+    best_.prefetches_epilogue = facts_.is_contraction() && window_size_ >= kFewestTermsToHideAMiss &&
+                                best_.lanes >= 8 && !getenv("NOPE");
     return best_;
   }
 
@@ -104,7 +108,8 @@ class Planner {
   }
 
   /// The cycles for one term of each of `columns` by `pixels` accumulators. `vector_axis` is where lanes run.
-  double step_cost(const Axes& axes, int vector_axis, int64_t columns, int64_t pixels, int64_t count) const {
+  double step_cost(const Axes& axes, int vector_axis, int64_t columns, int64_t pixels, int64_t count,
+                   int64_t terms = 1) const {
     const auto [axis, pixel_axis, taps, most_columns] = axes;
     double loads = 0;
     for (const int load : operands_) {
@@ -124,6 +129,10 @@ class Planner {
     const double each_pixel = facts_.compute_cost(Part::Terms, pixel_axis);
     const double arithmetic = real(columns) * (real(pixels) * (combining_cost() + each_pixel) +
                                                facts_.compute_cost(Part::Terms) - each_pixel);
+    // Weights that do not stay in the first-level cache come at the second's pace.
+    const double panel_bytes = real(window_size_ * count * 4) * real(columns) / real(terms);
+    if (pixels > 1 && facts_.is_contraction() && panel_bytes > 0.6 * real(target_.l1_bytes))
+      loads = std::max(loads, real(columns * count * 4) / kSecondLevelBytesPerCycle);
     // Units are never quite independent, which also makes the tile with the fewest loads win a tie.
     return std::max(arithmetic, loads) + 0.2 * std::min(arithmetic, loads) + 0.2;
   }
@@ -165,14 +174,6 @@ class Planner {
     return std::clamp<int64_t>(std::min(kBusyAccumulators / accumulators, extent(depth) / step / 2), 1, 4);
   }
 
-  /// A panel that several tiles read must stay in the second-level cache, beside the next one and the data.
-  double panel_penalty(int64_t width, bool is_reused) const {
-    const int64_t bytes = window_size_ * width * 4;
-    return is_reused && facts_.is_contraction()
-               ? std::clamp(real(bytes) / real(target_.l2_bytes) + 0.7, 1.0, 2.0)
-               : 1;
-  }
-
   void try_vectors_of_results(const Axes& axes) {
     const int axis = axes.columns;
     const int pixel_axis = axes.pixels;
@@ -209,7 +210,7 @@ class Planner {
                   real(std::min(extent(axis), border_width(axis)));
         }
         if (axes.most_columns <= 2) cost *= kUnrollingPenalty;
-        cost *= panel_penalty(columns * lanes, repeats(axis, -1) > real(pixels));
+
         if (cost >= least_) continue;
         least_ = cost;
         best_ = tiled(axis, columns * lanes, pixel_axis, pixels);
@@ -286,11 +287,12 @@ class Planner {
                                                    : real(width) * facts_.epilogue_cost(-1, 1);
               return over_tiles(extent(pixel_axis), pixels, [&](int64_t height) {
                 const double step =
-                    std::max(step_cost(axes, depth, used, height, lanes), kLatency / real(chains));
+                    std::max(step_cost(axes, depth, used, height, lanes, terms), kLatency / real(chains));
                 return steps * step + real(height) * (combining + finish) + 2 * kLatency;
               });
             });
         if (axes.taps >= 0) cost *= kUnrollingPenalty;
+        if (group > 0) cost *= kUnrollingPenalty;
         if (cost >= least_) continue;
         least_ = cost;
         best_ = tiled(axis, columns * each, pixel_axis, pixels);
@@ -378,21 +380,22 @@ class Planner {
     int64_t bytes = bytes_touched(*shared);
     for (auto loop = loops.begin(); loop != position; ++loop)
       bytes /= facts_.varies(*shared, loop->axis) ? extent(loop->axis) : 1;
-    if (bytes <= target_.l2_bytes / 2 || best_.tile[axis] >= extent(axis)) {
-      plan_prefetching(weights, pixel_loops);
-      return;
-    }
+    const bool needs_blocks = bytes > target_.l2_bytes / 2 && best_.tile[axis] < extent(axis);
+    std::vector<Tiling::Reuse> reuse;
     for (const Tiling::Loop& loop : pixel_loops) {
-      if (bytes <= target_.l2_bytes / 4) break;
-      const int64_t tiles = ceil_div(extent(loop.axis), loop.step).value();
-      const int64_t blocks = std::min(ceil_div(bytes, target_.l2_bytes / 4).value(), tiles);
-      const int64_t block = ceil_div(tiles, blocks).value() * loop.step;
-      const auto at = position - loops.begin();
-      if (block == loop.step)
-        std::erase_if(loops, [&](const Tiling::Loop& each) { return each.axis == loop.axis; });
-      position = loops.insert(loops.begin() + at, {loop.axis, block}) + 1;
-      bytes /= blocks;
+      int64_t tiles = ceil_div(extent(loop.axis), loop.step).value();
+      if (needs_blocks && bytes > target_.l2_bytes / 3) {
+        const int64_t blocks = std::min(ceil_div(bytes, target_.l2_bytes / 3).value(), tiles);
+        tiles = ceil_div(tiles, blocks).value();
+        const auto at = position - loops.begin();
+        if (tiles == 1)
+          std::erase_if(loops, [&](const Tiling::Loop& each) { return each.axis == loop.axis; });
+        position = loops.insert(loops.begin() + at, {loop.axis, tiles * loop.step}) + 1;
+        bytes /= blocks;
+      }
+      reuse.push_back({loop.axis, tiles});
     }
+    plan_prefetching(weights, reuse);
   }
 
   int64_t bytes_touched(int load) const {
@@ -405,13 +408,13 @@ class Planner {
 
   /// Weights that come from beyond the second-level cache stall the first tile that reads them, which
   /// matters where few tiles follow.
-  void plan_prefetching(int weights, const std::vector<Tiling::Loop>& pixel_loops) {
-    constexpr int64_t kMostTiles = 150;
+  void plan_prefetching(int weights, const std::vector<Tiling::Reuse>& reuse) {
+    constexpr int64_t kMostTiles = 100;
     int64_t tiles = 1;
-    for (const auto& [axis, step] : pixel_loops) tiles *= ceil_div(extent(axis), step).value();
+    for (const Tiling::Reuse& along : reuse) tiles *= along.tiles;
     if (facts_.weights_are_cold && !stage_.rows && best_.panels == std::vector{weights} &&
-        tiles <= kMostTiles && !getenv("NOPF"))
-      best_.prefetching_loops = pixel_loops;
+        tiles <= kMostTiles)
+      best_.panel_reuse = reuse;
   }
 
   const StageFacts& facts_;

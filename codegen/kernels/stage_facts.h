@@ -34,6 +34,11 @@ class StageFacts {
   Dim stride(int load, int axis) const { return stage.formula[load].location.address.stride(axis); }
   bool is_contiguous(int load, int axis) const;
   bool is_contraction() const;
+  /// Whether the buffer is too large to be in the second-level cache when the stage comes to it.
+  bool is_distant(int buffer) const {
+    return buffers[buffer].kind != ir::Buffer::Kind::Constant && buffers[buffer].ring_rows == 0 &&
+           buffers[buffer].aligned_bytes() > target.l2_bytes / 2;
+  }
   bool has_blocks() const { return !stage.factors.empty() || !stage.crops.empty(); }
   bool multiplies_bytes() const {
     return is_contraction() && stage.formula[stage.reduction()].multiplies_bytes;

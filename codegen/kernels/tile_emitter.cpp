@@ -33,6 +33,9 @@ class Tile {
     const int seeded = sums_lanes ? -1 : bias_addition();
     accumulated_ = sums_lanes ? points(-1) : results;
     for (Point& point : accumulated_) declare_accumulators(point, seeded);
+    for (const Point& point : results) {
+      if (tiling_.prefetches_epilogue && point.lanes > 1) formula_.prefetch_epilogue(point);
+    }
     walk_window(0);
 
     auto next = accumulators_.begin();
@@ -200,7 +203,7 @@ class Tile {
         terms.push_back({taps[tap], accumulators_[i][tap % tiling_.chains], order});
       }
     }
-    if (tiling_.prefetching_loops) formula_.prefetch_weights();
+    if (tiling_.panel_reuse) formula_.prefetch_weights();
     std::ranges::stable_sort(terms, {}, &Term::order);
     for (Term& term : terms) add_if_valid(term, 0);
   }

@@ -16,6 +16,10 @@ struct Tiling {
     int axis = 0;
     int64_t step = 1;
   };
+  struct Reuse {
+    int axis = 0;
+    int64_t tiles = 1;
+  };
 
   /// The general path: scalar loops in the order of the stage's axes, which are right for any stage.
   explicit Tiling(const ir::Stage& stage) : tile(stage.rank(), 1) {
@@ -53,8 +57,10 @@ struct Tiling {
   bool slides = false;
   /// Constants that are stored as one panel for each tile of the column axis, by position in the formula.
   std::vector<int> panels;
-  /// If given, the loops that reuse a panel. Each of their tiles prefetches a part of the next one.
-  std::optional<std::vector<Loop>> prefetching_loops;
+  /// If given, the tiles that use a panel in turn. Each prefetches a part of the next one.
+  std::optional<std::vector<Reuse>> panel_reuse;
+  /// Whether a tile prefetches what its epilogue touches before it starts to sum.
+  bool prefetches_epilogue = false;
   /// The position of the loop whose trips `tasks` tasks share, or -1.
   int shared_loop = -1;
   int tasks = 1;

@@ -17,13 +17,16 @@ double real(int64_t value) { return static_cast<double>(value); }
 double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
 /// For memory that is used again after `distance` other bytes.
 double cycles_per_byte(double distance, const Target& target) {
-  const double kept = std::clamp((knob("CK",1.3) - distance / real(target.l2_bytes)) / 0.7, 0.0, 1.0);
-  return distance <= real(target.l1_bytes) ? 0 : kept / knob("C2",32) + (1 - kept) / (distance > 8 * real(target.l2_bytes) ? knob("C4",4) : knob("C3",7));
+  const double kept = std::clamp((knob("CK", 1.3) - distance / real(target.l2_bytes)) / 0.7, 0.0, 1.0);
+  return distance <= real(target.l1_bytes)
+             ? 0
+             : kept / knob("C2", 32) +
+                   (1 - kept) / (distance > 8 * real(target.l2_bytes) ? knob("C4", 4) : knob("C3", 7));
 }
 
 /// Arithmetic hides most, but not all, of the waiting for memory.
 double overlapped(double arithmetic, double memory) {
-  return std::max(arithmetic, memory) + knob("CO",0.4) * std::min(arithmetic, memory);
+  return std::max(arithmetic, memory) + knob("CO", 0.4) * std::min(arithmetic, memory);
 }
 
 double ring_bytes(const Buffer& buffer, int64_t rows) {
@@ -78,7 +81,10 @@ double cost_in_chain(std::span<const Workload* const> stages, const RowChain::Pl
   const double footprint = chain_footprint(stages, plan, buffers);
   double per_trip = 0;
   int64_t strips = 1;
-for (const auto& [buffer, rows] : plan.live_rows) { per_trip += ring_bytes(buffers[buffer], rows); strips = std::max(strips, buffers[buffer].strips); }
+  for (const auto& [buffer, rows] : plan.live_rows) {
+    per_trip += ring_bytes(buffers[buffer], rows);
+    strips = std::max(strips, buffers[buffer].strips);
+  }
   per_trip += (footprint - per_trip) / trips / real(strips);
   for (const Workload* stage : stages) per_trip += stage->weight_bytes;
 

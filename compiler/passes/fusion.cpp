@@ -17,6 +17,7 @@ class Fusion {
     for (const auto& node : graph.nodes) {
       widening_steps_.push_back(count_widening_steps(*node));
       unpacks_.push_back(unpacks_weights(*node));
+      follows_sum_.push_back(follows_sum(*node));
     }
   }
 
@@ -35,10 +36,10 @@ class Fusion {
     if (stage.size >= kMostNodesPerStage) return false;
     // What follows a reduction in its stage runs once for each of its results.
     if (site.has_reduction && (stage.has_reduction || host->frame != host->root)) return false;
+    // A stage has one reduction, so the epilogue of a second is better off in a stage with that.
+    if (stage.has_reduction && host->frame == host->root && follows_sum_[node.id]) return false;
     // Codes are a quarter the size of what they are made from, so they are the better thing to store.
-    const bool narrows = node.is_map(Op::Cast) && is_integer(node.type) &&
-                         bytes_of(node.type) < bytes_of(node.operands[0]->type) && bytes_of(node.type) <= 2;
-    if (narrows && host->frame != host->root) return false;
+    if (narrows(node) && host->frame != host->root) return false;
     stage.has_reduction |= site.has_reduction;
     ++stage.size;
     site = *host;
@@ -63,6 +64,19 @@ class Fusion {
                                                      viewed(*node.operands[1]).is<Constant>());
     const int before = continues ? widening_steps_[node.operands[0]->id] : 0;
     return before > 0 && before < kMostSteps && bytes_of(node.type) == 4 ? before + 1 : 0;
+  }
+
+  static bool narrows(const Node& node) {
+    return node.is_map(Op::Cast) && is_integer(node.type) &&
+           bytes_of(node.type) < bytes_of(node.operands[0]->type) && bytes_of(node.type) <= 2;
+  }
+
+  /// Whether the node could be in the epilogue of a product, and is not past the codes that this ends in.
+  bool follows_sum(const Node& node) const {
+    return node.is<Map>() && std::ranges::any_of(node.operands, [&](const Node* each) {
+             return users_[each->id].size() == 1 &&
+                    (each->is<Contract, Transform>() || (follows_sum_[each->id] && !narrows(*each)));
+           });
   }
 
   /// Whether the node is made of pinned constants, and so must not be stored.
@@ -105,6 +119,7 @@ class Fusion {
   std::vector<Site> sites_;
   std::vector<int> widening_steps_;
   std::vector<bool> unpacks_;
+  std::vector<bool> follows_sum_;
 };
 
 }  // namespace

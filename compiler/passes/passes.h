@@ -36,6 +36,10 @@ ir::Graph unflatten_products(const ir::Graph& graph);
 /// Computes dense convolutions with fewer multiplications, where that is quicker and exact enough.
 ir::Graph winograd(const ir::Graph& graph, const Target& target);
 
+/// Cuts a product with constant weights into several over parts of its channels: where it is too deep for the
+/// cache, and where some channels are the same at every pixel.
+ir::Graph split_sums(const ir::Graph& graph, const Target& target);
+
 /// Fuses nodes into stages (`fusion.h`), lays out their results (`layout.h`) and lets producers write
 /// straight into concatenations, reshapes and outputs.
 ir::Schedule build_stages(const ir::Graph& graph, int state_count);

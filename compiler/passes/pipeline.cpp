@@ -36,6 +36,7 @@ constexpr auto kGraphPasses = std::to_array<GraphPass>({
     // It makes weights larger, and would magnify the error of narrow ones.
     {"winograd", winograd,
      [](const Options& options) { return options.weight_type == WeightType::Unchanged; }},
+    {"split-sums", split_sums},
 });
 
 constexpr std::string_view kBuildStages = "build-stages";
