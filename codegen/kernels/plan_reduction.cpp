@@ -65,8 +65,8 @@ class Planner {
     }
     block_for_cache(best_.column_axis);
     constexpr int64_t kFewestTermsToHideAMiss = 16;
-    best_.prefetches_epilogue = facts_.is_contraction() && window_size_ >= kFewestTermsToHideAMiss &&
-                                best_.lanes >= 8 && !getenv("NOPE");
+    best_.prefetches_epilogue =
+        facts_.is_contraction() && window_size_ >= kFewestTermsToHideAMiss && best_.lanes >= 8;
     return best_;
   }
 

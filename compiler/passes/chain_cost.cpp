@@ -14,19 +14,20 @@ constexpr double kRowOverhead = 1.02;
 
 double real(int64_t value) { return static_cast<double>(value); }
 
-double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
 /// For memory that is used again after `distance` other bytes.
 double cycles_per_byte(double distance, const Target& target) {
-  const double kept = std::clamp((knob("CK", 1.3) - distance / real(target.l2_bytes)) / 0.7, 0.0, 1.0);
-  return distance <= real(target.l1_bytes)
-             ? 0
-             : kept / knob("C2", 32) +
-                   (1 - kept) / (distance > 8 * real(target.l2_bytes) ? knob("C4", 4) : knob("C3", 7));
+  constexpr double kSecondLevel = 1.0 / 32;
+  constexpr double kLastLevel = 1.0 / 7;
+  constexpr double kMainMemory = 1.0 / 4;
+  if (distance <= real(target.l1_bytes)) return 0;
+  const double caches = distance / real(target.l2_bytes);
+  const double kept = std::clamp((1.3 - caches) / 0.7, 0.0, 1.0);
+  return kept * kSecondLevel + (1 - kept) * (caches > 8 ? kMainMemory : kLastLevel);
 }
 
-/// Arithmetic hides most, but not all, of the waiting for memory.
+/// Arithmetic hides only some of the waiting for memory.
 double overlapped(double arithmetic, double memory) {
-  return std::max(arithmetic, memory) + knob("CO", 0.4) * std::min(arithmetic, memory);
+  return std::max(arithmetic, memory) + 0.4 * std::min(arithmetic, memory);
 }
 
 double ring_bytes(const Buffer& buffer, int64_t rows) {

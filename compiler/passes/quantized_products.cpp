@@ -189,6 +189,19 @@ class Product {
   Value weights_, weights_zero_, scale_;
 };
 
+/// 16-bit codes as two products, of their high and their low bytes.
+std::optional<Value> of_wide_codes(const Product& product, const Quantized& data, Type type) {
+  if (!data.scale) return std::nullopt;
+  const int offset = is_unsigned(data.codes.type()) ? 0 : 1 << 15;
+  const Value codes = cast(data.codes, Type::Int32) + offset;
+  const Value zero_point = data.zero_point + offset;
+  const std::optional<Value> high =
+      Product(product).of_codes({cast(codes >> 8, Type::UInt8), zero_point >> 8, data.scale * 256}, type);
+  const std::optional<Value> low =
+      Product(product).of_codes({cast(codes, Type::UInt8), zero_point & 0xFF, data.scale}, type);
+  return high && low ? std::optional(*high + *low) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Value> integer_product(const Candidate& candidate, const Target& target) {
@@ -200,6 +213,12 @@ std::optional<Value> integer_product(const Candidate& candidate, const Target& t
     const Value data = candidate.operands[1 - side];
     if (const std::optional<Quantized> codes = as_quantized(data)) {
       if (const std::optional<Value> result = Product(product).of_codes(*codes, candidate.node.type))
+        return result;
+    }
+    // Vectors without a dot product are quicker over floats than over two bytes.
+    if (const std::optional<Quantized> codes = as_quantized(data, 2);
+        codes && (target.dot_product || target.max_lanes == 1)) {
+      if (const std::optional<Value> result = of_wide_codes(product, *codes, candidate.node.type))
         return result;
     }
     return product.of_floats(data);

@@ -36,17 +36,17 @@ Quantized with_code_type(Quantized x, Type type) {
                                 : Quantized{flip_sign(x.codes), x.zero_point + flip_offset(type), x.scale};
 }
 
-std::optional<Quantized> as_quantized(Value x) {
+std::optional<Quantized> as_quantized(Value x, int code_bytes) {
   const Node& node = *x.node;
   Builder& builder = *x.builder;
   const bool is_wide = x.type() == Type::Int32 || x.type() == Type::Float32;
   if (!is_wide ||
       !(node.is<View, Merge>() || node.is_map(Op::Cast) || node.is_map(Op::Sub) || node.is_map(Op::Mul)))
     return std::nullopt;
-  if (node.is_map(Op::Cast) && is_code(x.operand(0).type()))
+  if (node.is_map(Op::Cast) && is_integer(x.operand(0).type()) && bytes_of(x.operand(0).type()) == code_bytes)
     return Quantized{x.operand(0), full(builder, {Type::Int32, 0}, x.shape()), {}};
 
-  std::optional<Quantized> inner = as_quantized(x.operand(0));
+  std::optional<Quantized> inner = as_quantized(x.operand(0), code_bytes);
   if (!inner) return std::nullopt;
   if (node.is<View, Merge>()) {
     if (node.is<Merge>() &&

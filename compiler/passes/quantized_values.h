@@ -16,7 +16,8 @@ struct Quantized {
   ir::Value scale;       ///< Float32. Null for 1.
 };
 
-std::optional<Quantized> as_quantized(ir::Value x);
+/// With `code_bytes` 2 it finds 16-bit codes instead.
+std::optional<Quantized> as_quantized(ir::Value x, int code_bytes = 1);
 
 /// The type that the target's dot products want activations in.
 inline Type activation_type(const Target& target) {

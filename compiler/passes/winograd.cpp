@@ -2,7 +2,6 @@
 // a Transform of the sums. Each spatial axis is either transformed or left direct, as a cost model decides.
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "compiler/ir/evaluator.h"
@@ -20,7 +19,6 @@ constexpr double kMostErrorGrowth = 14;
 constexpr int64_t kMostProducts = 8;
 
 double real(int64_t value) { return static_cast<double>(value); }
-double knob(const char* name, double value) { return getenv(name) ? atof(getenv(name)) : value; }
 
 /// An axis of the data, other than its channels.
 struct Side {
@@ -88,11 +86,6 @@ class Convolution {
     search(0, 1);
     if (std::ranges::all_of(best, &Side::is_direct)) return std::nullopt;
     sides_ = best;
-    if (getenv("WV")) {
-      fmt::print(stderr, "W {} over {} {:.0f}us:", to_string(node_.shape), to_string(space_), least / 3200);
-      for (auto& s : best) fmt::print(stderr, " {}/{}", s.block, s.pieces);
-      fmt::print(stderr, "\n");
-    }
     const Array weights = transform_weights();
     const auto is_finite = [](float each) { return std::isfinite(each); };
     if (!std::all_of(weights.data<float>(), weights.data<float>() + weights.size(), is_finite))
@@ -172,9 +165,8 @@ class Convolution {
     const double spilled =
         passes > 0 && weight_bytes > cache / 2 ? std::max(block_bytes - cache / 2, 0.0) : 0;
     const double waiting = weight_bytes / weight_bytes_per_cycle_;
-    const double transforms =
-        products * (inputs * vectors(depth_, target_.max_lanes) * (knob("WI", 3) + 1.3 * passes) +
-                    outputs * vectors(columns_, target_.max_lanes) * (knob("WO", 2) + passes));
+    const double transforms = products * (inputs * vectors(depth_, target_.max_lanes) * (3 + 1.3 * passes) +
+                                          outputs * vectors(columns_, target_.max_lanes) * (2 + passes));
     return std::max(arithmetic, waiting) + 0.25 * std::min(arithmetic, waiting) +
            (passes > 0 ? transforms + spilled / 6 + 500 : 0);
   }
@@ -317,7 +309,7 @@ double weight_bytes_per_cycle(const Graph& graph, const Target& target) {
     if (const auto* constant = node->as<Constant>()) bytes += std::ssize(constant->values.bytes());
   }
   if (bytes <= target.l2_bytes / 4) return 20;
-  return bytes <= 8 * target.l2_bytes ? 7 : knob("WB", 3.5);
+  return bytes <= 8 * target.l2_bytes ? 7 : 3.5;
 }
 
 }  // namespace

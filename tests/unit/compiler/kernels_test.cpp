@@ -14,14 +14,14 @@ using namespace ir;
 class Sample : public Net {
  public:
   using Net::Net;
-  std::map<std::string, Dim> symbols;
+  Run run;
 
   int64_t awkward() { return pick({1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 33, 50}); }
 
   Dim extent(int64_t value) {
     if (!chance(4)) return value;
-    const std::string name = fmt::format("dim{}", symbols.size());
-    symbols[name] = value;
+    const std::string name = fmt::format("dim{}", run.symbols.size());
+    run.symbols[name] = value;
     return Dim::symbol(name, 1, value + pick({1, 20}));
   }
 
@@ -73,8 +73,10 @@ void check_samples(int count, const std::function<Values(Sample&)>& build) {
       continue;  // A window was larger than its input.
     }
     const Graph graph = sample.builder.finish(results);
-    const Run run{targets[seed % targets.size()], static_cast<int>(sample.pick({0, 0, 1, 3})),
-                  sample.symbols};
+    Run run = sample.run;
+    run.target = targets[seed % targets.size()];
+    run.tile_rows = static_cast<int>(sample.pick({0, 0, 1, 3}));
+    run.cache_divisor = static_cast<int>(sample.pick({1, 16, 64}));
     INFO("seed " << seed << " on " << run.target << " in tiles of " << run.tile_rows << "\n"
                  << to_string(graph));
     CHECK_THAT(difference_from_evaluator(graph, run), Catch::Matchers::Equals(""));
@@ -99,9 +101,54 @@ TEST_CASE("convolutions and pools") {
   });
 }
 
+TEST_CASE("convolutions large enough for Winograd and for threads") {
+  check_samples(30, [](Sample& net) {
+    net.run.threads = static_cast<int>(net.pick({2, 3}));
+    const auto same = [](int64_t size, int64_t dilation) {
+      return Window{size, 1, dilation, (size - 1) * dilation / 2, size * dilation / 2};
+    };
+    const Value x = net.shuffled_input({net.pick({1, 1, 2}), net.pick({16, 19}),
+                                        net.extent(net.pick({5, 45, 70})), net.extent(net.pick({14, 99}))});
+    const Value first = net.activate(
+        net.convolve(x, net.pick({8, 16, 24}), same(net.pick({3, 3, 5, 7}), net.pick({1, 1, 2}))) * 0.1);
+    const Value second = net.chance(2) ? net.depthwise(first, net.window())
+                                       : net.convolve(first, net.pick({4, 33}), same(3, 1));
+    return net.chance(2) ? Values{second} : Values{first, second};
+  });
+}
+
+TEST_CASE("narrow weights") {
+  check_samples(40, [](Sample& net) {
+    // The weights are multiples of 1/1024, which float16 holds exactly.
+    net.run.weight_type = WeightType::Float16;
+    const int64_t block = net.pick({8, 16, 32});
+    const Value rows = net.input({net.extent(net.pick({1, 3, 20})), 3 * block});
+    const Value picture = net.shuffled_input({1, net.awkward(), 5, net.awkward() + 4});
+    return Values{matmul(rows, net.blocked_weights(3 * block, net.awkward(), block, net.chance(2) ? 4 : 8)),
+                  matmul(rows, net.weights({3 * block, net.awkward()})),
+                  net.depthwise(net.convolve(picture, net.awkward(), {}), {.size = 3, .before = 1}),
+                  take(net.weights({9, 16 + net.awkward()}), net.input({5}, Type::Int32) % 9, 0)};
+  });
+}
+
+TEST_CASE("16-bit codes, tables of codes and one-hot products") {
+  check_samples(15, [](Sample& net) {
+    const Value hot = equal(unsqueeze(net.input({net.extent(40)}, Type::Int32) % 12, 1),
+                            cast(net.builder.index(10), Type::Int32));
+    const Value picked = matmul(cast(hot, Type::Float32), net.weights({10, net.awkward()}));
+    net.quantizes_weights = true;
+    const Value wide = cast(net.input({1, net.awkward(), 6, 7}, Type::Int32) * 31,
+                            net.chance(2) ? Type::Int16 : Type::UInt16);
+    const Value real = cast(cast(wide, Type::Int32) - net.pick({0, 777}), Type::Float32) * (1.0 / 4096);
+    return Values{picked, net.convolve(real, net.awkward(), net.window()),
+                  net.quantized(tanh(net.quantized(net.input({300}), 1.0 / 64)), 1.0 / 100)};
+  });
+}
+
 TEST_CASE("quantized layers") {
   check_samples(100, [](Sample& net) {
     net.quantizes_weights = true;
+    net.has_dead_channels = net.chance(2);
     Value x = net.quantized(
         net.shuffled_input({1, net.awkward(), net.extent(net.pick({7, 12})), net.extent(net.awkward() + 4)}),
         1.0 / 64);
@@ -121,6 +168,7 @@ TEST_CASE("quantized layers") {
 
 TEST_CASE("matrix products") {
   check_samples(60, [](Sample& net) {
+    net.run.threads = net.chance(3) ? 3 : 1;
     const int64_t depth = net.awkward() * net.pick({1, 1, 9});
     const int64_t columns = net.awkward() * net.pick({1, 1, 5});
     const Dim batch = net.extent(net.pick({1, 1, 3}));

@@ -17,6 +17,18 @@ Schedule schedule_of(Net& net, const Values& results, const passes::Options& opt
   return passes::schedule_graph(net.builder.finish(results), find_target("x86-64-v3"), options);
 }
 
+int64_t multiply_adds(const Schedule& schedule) {
+  int64_t total = 0;
+  for (const Stage& stage : stages_of(schedule)) total += stage.multiply_adds();
+  return total;
+}
+
+int64_t constant_bytes(const Schedule& schedule) {
+  int64_t total = 0;
+  for (const Buffer& buffer : schedule.buffers) total += std::ssize(buffer.values.bytes());
+  return total;
+}
+
 Value channels_last(Value x) { return transpose(x, {0, 2, 3, 1}); }
 
 int count_of(const Stage& stage, Op op) {
@@ -91,7 +103,7 @@ TEST_CASE("flattening before a product copies nothing") {
 TEST_CASE("a chain of layers reuses two buffers, and equal layers share a kernel") {
   Net net;
   Value x = net.input({1, 16, 8, 8});
-  for (int layer = 0; layer < 8; ++layer) x = net.convolve(x, 16, kSame3);
+  for (int layer = 0; layer < 8; ++layer) x = net.convolve(x, 16, {});
   const Schedule schedule = schedule_of(net, {channels_last(x)});
   CHECK(schedule.workspace_bytes == 2 * 16 * 8 * 8 * 4);
 
@@ -128,6 +140,61 @@ TEST_CASE("quantized layers keep 8-bit weights and store only codes") {
     products += stage.reduction() >= 0 && stage.formula[stage.reduction()].multiplies_bytes ? 1 : 0;
   }
   CHECK(products == 2);
+}
+
+TEST_CASE("Winograd saves multiplications in two dimensions, and along a long dilated kernel") {
+  Net square;
+  CHECK(multiply_adds(schedule_of(square, {square.convolve(square.input({1, 32, 48, 48}), 32, kSame3)})) <
+        48 * 48 * 32 * 32 * 9 / 3);
+  Net line;
+  const Value y =
+      line.builder.contract(line.input({32, 2120}), line.weights({32, 32, 13}), {32, 2000}, {32, 13},
+                            {axis(2), axis(1) + axis(3) * 10}, {axis(0), axis(2), axis(3)});
+  CHECK(multiply_adds(schedule_of(line, {y})) < 2000 * 32 * 32 * 13 * 6 / 10);
+}
+
+TEST_CASE("constant channels are neither made nor read") {
+  const auto work = [](bool has_dead_channels) {
+    Net net;
+    net.quantizes_weights = true;
+    net.has_dead_channels = has_dead_channels;
+    Value x = cast(net.input({1, 64, 6, 6}, Type::UInt8), Type::Float32);
+    for (int layer = 0; layer < 4; ++layer) {
+      const Value y =
+          net.convolve(x, 64, {}) + net.builder.constant(net.values(Type::Float32, {64, 1, 1})) * 50;
+      x = cast(cast(clip(apply(Op::Round, {y / 2}), 0, 255), Type::UInt8), Type::Float32);
+    }
+    return multiply_adds(schedule_of(net, {x}));
+  };
+  CHECK(work(true) < work(false) * 2 / 3);
+}
+
+TEST_CASE("narrow weights stay narrow") {
+  for (const auto& [type, bytes] : {std::pair(WeightType::Float16, 2), {WeightType::Int8, 1}}) {
+    Net net;
+    const Value rows = take(net.weights({256, 256}), net.input({4}, Type::Int32), 0);
+    CHECK(constant_bytes(schedule_of(net, {matmul(rows, net.weights({256, 256}))}, {.weight_type = type})) <=
+          2 * 256 * 260 * bytes);
+  }
+  Net net;
+  CHECK(constant_bytes(schedule_of(
+            net, {matmul(net.input({1, 256}), net.blocked_weights(256, 256, 32, 4))})) < 256 * 256 * 3 / 4);
+}
+
+TEST_CASE("a quantized function of codes is a table") {
+  Net net;
+  const Value y = sigmoid(cast(net.input({512}, Type::UInt8), Type::Float32) * 0.02);
+  const std::vector<Stage> stages =
+      stages_of(schedule_of(net, {cast(clip(apply(Op::Round, {y / 0.004}), 0, 255), Type::UInt8)}));
+  REQUIRE(stages.size() == 1);
+  CHECK(count_of(stages[0], Op::Sigmoid) == 0);
+}
+
+TEST_CASE("channels that repeat over the picture are multiplied once") {
+  Net net;
+  const Value x = net.input({1, 16, 8, 8});
+  const Value both = concat({broadcast_to(reduce(Op::Add, x, {2, 3}, true), x.shape()), x}, 1);
+  CHECK(multiply_adds(schedule_of(net, {net.convolve(both, 16, {})})) == 65 * 16 * 16);
 }
 
 TEST_CASE("a cache grows in place") {

@@ -8,6 +8,7 @@
 #include "codegen/select/select.h"
 #include "compiler/ir/evaluator.h"
 #include "compiler/passes/pipeline.h"
+#include "runtime_stub/onnx2cpp_runtime.h"
 
 namespace onnx2cpp::testing {
 namespace {
@@ -74,13 +75,67 @@ std::string compare(const Array& actual, const Array& expected) {
   return "";
 }
 
+/// The last task first, so that none can rely on an earlier one.
+void run_backwards(void* /*user*/, void (*task)(void*, int32_t), void* closure, int32_t count) {
+  while (count > 0) task(closure, --count);
+}
+
+struct Outcome {
+  std::string fault;
+  std::vector<Array> results;
+};
+
+Outcome compile_and_run(const Graph& graph, const Signature& signature, const Run& run, int threads,
+                        const std::vector<Array>& arguments, std::vector<int64_t> dims,
+                        const Evaluation& expected) {
+  Target target = find_target(run.target);
+  target.l1_bytes /= run.cache_divisor;
+  target.l2_bytes /= run.cache_divisor;
+  const kernel::Variant variant{
+      target,
+      passes::schedule_graph(
+          graph, target, {.tile_rows = run.tile_rows, .threads = threads, .weight_type = run.weight_type})};
+  const kernel::Jit jit(
+      kernel::select_instructions(
+          kernel::generate_program({&variant, 1}, signature, {.name = "net", .threads = threads}).module,
+          target),
+      target);
+
+  std::vector<Guarded> memory;
+  std::vector<void*> tensors;
+  for (const Array& argument : arguments) {
+    tensors.push_back(memory.emplace_back(std::ssize(argument.bytes())).data());
+    std::ranges::copy(argument.bytes(), memory.back().data());
+  }
+  for (const Node* result : graph.results) {
+    const size_t i = tensors.size() - arguments.size();
+    const int64_t count =
+        expected.status == Status::Ok ? expected.results[i].size() : element_count(result->shape).max();
+    tensors.push_back(memory.emplace_back(count * bytes_of(result->type)).data());
+  }
+  onnx2cpp_context context{.workspace = memory.emplace_back(variant.schedule.workspace_bytes).data(),
+                           .parallel_for = run_backwards};
+  const auto invoke = reinterpret_cast<int32_t (*)(void*, void*, void*, int64_t*)>(jit.entry());
+  const int32_t status = invoke(&context, tensors.data(), tensors.data() + arguments.size(), dims.data());
+
+  if (!std::ranges::all_of(memory, &Guarded::is_intact)) return {"memory outside a tensor was written"};
+  if (status != static_cast<int32_t>(expected.status)) return {fmt::format("the status is {}", status)};
+  Outcome outcome;
+  for (size_t i = 0; i < expected.results.size(); ++i) {
+    const Array& actual =
+        outcome.results.emplace_back(expected.results[i].type(), expected.results[i].shape());
+    std::copy_n(memory[arguments.size() + i].data(), actual.bytes().size(), actual.bytes().begin());
+  }
+  return outcome;
+}
+
 }  // namespace
 
 Array Net::values(Type type, const std::vector<int64_t>& shape) {
   Array array(type, shape);
   for (int64_t i = 0; i < array.size(); ++i) {
     const auto draw = static_cast<int64_t>(random_() % 2001) - 1000;
-    array.set(i, is_float(type) ? Scalar::from_double(type, static_cast<double>(draw) / 1000)
+    array.set(i, is_float(type) ? Scalar::from_double(type, static_cast<double>(draw) / 1024)
                                 : Scalar::from_int(type, draw));
   }
   return array;
@@ -88,9 +143,25 @@ Array Net::values(Type type, const std::vector<int64_t>& shape) {
 
 Value Net::weights(const std::vector<int64_t>& shape) {
   if (!quantizes_weights) return builder.constant(values(Type::Float32, shape));
-  const Value codes = builder.pin(builder.constant(values(chance(4) ? Type::UInt8 : Type::Int8, shape)));
-  const int64_t zero = (codes.type() == Type::UInt8 ? 128 : 0) + pick({0, 0, 0, 5});
+  const Array drawn = values(chance(4) ? Type::UInt8 : Type::Int8, shape);
+  const int64_t zero = (drawn.type() == Type::UInt8 ? 128 : 0) + pick({0, 0, 0, 5});
+  const int64_t row = drawn.size() / shape[0];
+  for (int64_t channel = 0; has_dead_channels && channel < shape[0]; ++channel) {
+    if (!chance(3))
+      std::ranges::fill(drawn.bytes().subspan(channel * row, row), static_cast<std::byte>(zero));
+  }
+  const Value codes = builder.pin(builder.constant(drawn));
   return cast(cast(codes, Type::Int32) - zero, Type::Float32) * (1.0 / 256);
+}
+
+Value Net::blocked_weights(int64_t depth, int64_t columns, int64_t block, int bits) {
+  const auto codes = [&](int64_t count) {
+    return cast(builder.pin(builder.constant(values(Type::UInt8, {depth / block, count, columns})) &
+                            ((1 << bits) - 1)),
+                Type::Int32);
+  };
+  const Value centered = chance(2) ? codes(block) - codes(1) : codes(block) - (1 << (bits - 1));
+  return reshape(cast(centered, Type::Float32) * weights({depth / block, 1, columns}), {depth, columns});
 }
 
 Value Net::convolve(Value x, int64_t channels, const Window& window) {
@@ -139,39 +210,16 @@ std::string difference_from_evaluator(const Graph& graph, const Run& run) {
   }
   const Evaluation expected = evaluate(graph, arguments, run.symbols);
 
-  const Target target = find_target(run.target);
-  const kernel::Variant variant{target, passes::schedule_graph(graph, target, {.tile_rows = run.tile_rows})};
-  const kernel::Jit jit(
-      kernel::select_instructions(kernel::generate_program({&variant, 1}, signature, {"net"}).module, target),
-      target);
-
-  std::vector<Guarded> memory;
-  std::vector<void*> tensors;
-  for (const Array& argument : arguments) {
-    tensors.push_back(memory.emplace_back(std::ssize(argument.bytes())).data());
-    std::ranges::copy(argument.bytes(), memory.back().data());
-  }
-  for (const Node* result : graph.results) {
-    const size_t i = tensors.size() - arguments.size();
-    const int64_t count =
-        expected.status == Status::Ok ? expected.results[i].size() : element_count(result->shape).max();
-    tensors.push_back(memory.emplace_back(count * bytes_of(result->type)).data());
-  }
-  std::array<void*, 8> context{memory.emplace_back(variant.schedule.workspace_bytes).data()};
-  const auto invoke = reinterpret_cast<int32_t (*)(void*, void*, void*, int64_t*)>(jit.entry());
-  const int32_t status =
-      invoke(context.data(), tensors.data(), tensors.data() + arguments.size(), dims.data());
-
-  if (!std::ranges::all_of(memory, &Guarded::is_intact)) return "memory outside a tensor was written";
-  if (status != static_cast<int32_t>(expected.status)) return fmt::format("the status is {}", status);
+  const Outcome alone = compile_and_run(graph, signature, run, 1, arguments, dims, expected);
+  if (!alone.fault.empty()) return alone.fault;
   for (size_t i = 0; i < expected.results.size(); ++i) {
-    const Array actual(expected.results[i].type(), expected.results[i].shape());
-    std::copy_n(memory[arguments.size() + i].data(), actual.bytes().size(), actual.bytes().begin());
-    if (const std::string difference = compare(actual, expected.results[i]); !difference.empty()) {
+    if (const std::string difference = compare(alone.results[i], expected.results[i]); !difference.empty())
       return fmt::format("result {}: {}", i, difference);
-    }
   }
-  return "";
+  if (run.threads == 1) return "";
+  const Outcome shared = compile_and_run(graph, signature, run, run.threads, arguments, dims, expected);
+  return !shared.fault.empty() || shared.results == alone.results ? shared.fault
+                                                                  : "threads change the results";
 }
 
 std::vector<std::string> runnable_targets() {

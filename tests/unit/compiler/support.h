@@ -7,6 +7,7 @@
 
 #include "compiler/ir/ops.h"
 #include "compiler/ir/schedule.h"
+#include "onnx2cpp/options.h"
 
 namespace onnx2cpp::testing {
 
@@ -27,6 +28,9 @@ class Net {
   ir::Array values(Type type, const std::vector<int64_t>& shape);
   ir::Value input(const Shape& shape, Type type = Type::Float32) { return builder.parameter(type, shape); }
   ir::Value weights(const std::vector<int64_t>& shape);
+  /// Dequantized [depth, columns] codes of `bits` bits, with a scale and a zero point for each `block` rows.
+  ir::Value blocked_weights(int64_t depth, int64_t columns, int64_t block, int bits);
+  bool has_dead_channels = false;  ///< Whether most output channels have only zero codes.
   bool quantizes_weights = false;  ///< Whether weights are dequantized 8-bit codes.
 
   /// On [n, c, h, w], with the same window along both spatial axes.
@@ -44,6 +48,11 @@ struct Run {
   std::string target;
   int tile_rows = 0;
   std::map<std::string, Dim> symbols;
+  /// If above 1, the graph is compiled again for that many, and must give the very same results.
+  int threads = 1;
+  /// Divides the target's caches, so that small graphs get the schedules of large ones.
+  int cache_divisor = 1;
+  WeightType weight_type = WeightType::Unchanged;
 };
 
 /// Compiles and runs the graph on seeded inputs, between guard bytes and on a workspace of NaN, and
