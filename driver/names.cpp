@@ -26,6 +26,13 @@ constexpr std::string_view kKeywords =
 constexpr std::string_view kMacros =
     " cdecl complex environ errno far h_errno hyper i386 imaginary interface linux math_errhandling mips"
     " near noreturn pascal pixel powerpc small sparc stderr stdin stdout sun unix vector ";
+// The headers of C, and those that it, C++ or the intrinsics include in widespread toolchains. With the
+// output folder on the include path, NAME.h would hide them.
+constexpr std::string_view kSystemHeaders =
+    " alloca arm_bf16 arm_fp16 arm_neon assert complex cpuid ctype dirent endian errno fcntl features fenv"
+    " float immintrin intrin inttypes iso646 langinfo libintl limits locale malloc math mm_malloc newlib"
+    " pthread sched semaphore setjmp signal stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib"
+    " string strings syscall syslimits tgmath threads time uchar ucontext unistd wchar wctype windows ";
 // What the header's own functions call their parameters and variables.
 constexpr std::string_view kLocals = " context dims inputs make_context outputs run slots status ";
 
@@ -69,6 +76,14 @@ std::string to_identifier(std::string_view text, std::string_view noun) {
   return words;
 }
 
+/// Some file systems ignore case.
+bool is_system_header(const std::string& name) { return is_among(kSystemHeaders, lower_case(name)); }
+
+std::string to_model_name(std::string_view text) {
+  const std::string name = to_identifier(text, "model");
+  return is_system_header(name) ? name + "_model" : name;
+}
+
 bool is_free_identifier(const std::string& name) {
   const bool well_formed = !name.empty() && !is_digit(name[0]) &&
                            std::ranges::all_of(name, [](char c) { return is_alphanumeric(c) || c == '_'; });
@@ -78,10 +93,14 @@ bool is_free_identifier(const std::string& name) {
 }  // namespace
 
 std::string model_name(const std::string& requested, const std::filesystem::path& file) {
-  if (requested.empty()) return to_identifier(file.stem().string(), "model");
+  if (requested.empty()) return to_model_name(file.stem().string());
   if (!is_free_identifier(requested)) {
     fail<UsageError>("--name {:?} is not a C identifier, or is reserved. Try --name {}", requested,
-                     to_identifier(requested, "model"));
+                     to_model_name(requested));
+  }
+  if (is_system_header(requested)) {
+    fail<UsageError>("--name {0}: {0}.h would hide the system's header of that name. Try --name {1}",
+                     requested, to_model_name(requested));
   }
   return requested;
 }

@@ -61,6 +61,11 @@ def test_unknown_operators_are_all_named():
     assert_error(BAD_MODEL, [model], "net.onnx", "Frobnicate", "Quux", "onnx2cpp ops")
 
 
+def test_an_error_after_import_names_the_model():
+    model = write_model("g (float[n, n, n, n] x) => (float y) { t = Exp(x)\n y = ReduceSum(t) }")
+    assert assert_error(BAD_MODEL, [model, "--dim", "n=1..60000"], "64 bits").count("net.onnx") == 1
+
+
 def test_unbound_dimension_prints_the_option():
     assert_error(USAGE, [write_model(SEQUENCE)], "net.onnx", "--dim frames=")
 
@@ -79,6 +84,7 @@ def test_value_that_decides_a_shape_prints_the_option():
         (["--target", "z80"], "z80"),
         (["--name", "9 lives"], "--name model_9_lives"),
         (["--name", "onnx2cpp_runtime"], "reserved"),
+        (["--name", "math"], "--name math_model"),
         (["--dim", "batch"], "NAME=VALUE"),
         (["--dim", "batch=-1"], "not an extent"),
         (["--dim", "batch=1.5"], "not an extent"),

@@ -210,6 +210,13 @@ def test_names_that_the_header_uses(name):
     assert_header_compiles(HOST_CXX, "net")
 
 
+@pytest.mark.parametrize("stem", ["features", "math", "time"])
+def test_model_named_like_a_system_header(stem):
+    onnx2cpp(write_model(DENSE, f"{stem}.onnx"), "-o", "out", "--target", "generic")
+    Path("use.cpp").write_text(f'#include <cmath>\n#include <ctime>\n#include "{stem}_model.h"\n')
+    execute(HOST_CXX, "-I", "out", "-fsyntax-only", "use.cpp", *Path("out").glob("*.cpp"))
+
+
 def test_name_that_is_not_utf8():
     model = write_model(DENSE, edit=rename_tensors(x="caf@"))
     model.write_bytes(model.read_bytes().replace(b"caf@", b"caf\xe9"))

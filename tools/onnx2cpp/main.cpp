@@ -7,24 +7,33 @@
 namespace onnx2cpp::cli {
 namespace {
 
+/// Only the importer knows the file, and later stages may fail too.
+std::string naming(const std::string& model, const std::string& message) {
+  return message.starts_with(model) ? message : fmt::format("{}: {}", model, message);
+}
+
 ExitStatus run(int argc, const char* const* argv) {
+  std::string model;
   try {
     std::optional<Request> request = parse_command_line(argc, argv);
-    return request ? execute(std::move(*request)) : ExitStatus::Success;
+    if (!request) return ExitStatus::Success;
+    model = request->model;
+    return execute(std::move(*request));
   } catch (const UsageError& error) {
     print_message("error", error.what());
     return ExitStatus::Usage;
   } catch (const ModelError& error) {
-    print_message("error", error.what());
+    print_message("error", naming(model, error.what()));
     return ExitStatus::BadModel;
   } catch (const std::bad_alloc&) {
-    print_message("error", "the model needs more memory than this machine has. Give it smaller dimensions");
+    print_message("error",
+                  naming(model, "it needs more memory than this machine has. Give it smaller dimensions"));
     return ExitStatus::BadModel;
   } catch (const std::exception& error) {
     print_message(
         "internal error",
         fmt::format("{}\nThis is a bug in onnx2cpp. Please report it, with the model and the options",
-                    error.what()));
+                    naming(model, error.what())));
     return ExitStatus::Bug;
   }
 }
