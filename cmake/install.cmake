@@ -1,5 +1,5 @@
 # Installs the command and the CMake package, and describes the archive that CPack makes of them.
-option(ONNX2CPP_BUNDLE_LIBRARIES "Install the shared libraries that the command needs beside it" OFF)
+option(ONNX2CPP_BUNDLE_LIBRARIES "Install the command's shared libraries from conda, and their licences" OFF)
 
 set_target_properties(onnx2cpp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 if(ONNX2CPP_BUNDLE_LIBRARIES)
@@ -17,6 +17,9 @@ if(ONNX2CPP_BUNDLE_LIBRARIES)
   install(CODE [[
     file(RPATH_SET FILE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/bin/onnx2cpp" NEW_RPATH "$ORIGIN/../lib/onnx2cpp")
   ]])
+  cmake_path(SET environment NORMALIZE "${fmt_DIR}/../../..")
+  install(CODE "set(ONNX2CPP_ENVIRONMENT [[${environment}]])")
+  install(SCRIPT cmake/install_licences.cmake)
 else()
   install(TARGETS onnx2cpp RUNTIME DESTINATION bin)
 endif()
@@ -26,7 +29,7 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnx2cpp-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES cmake/onnx2cpp-config.cmake ${PROJECT_BINARY_DIR}/onnx2cpp-config-version.cmake
   DESTINATION share/cmake/onnx2cpp)
-install(FILES LICENSE CHANGELOG.md DESTINATION share/doc/onnx2cpp)
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/onnx2cpp)
 install(DIRECTORY docs DESTINATION share/doc/onnx2cpp)
 
 string(TOLOWER "${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}" CPACK_SYSTEM_NAME)

@@ -57,7 +57,7 @@ endfunction()
 # Makes the static library `library` of the code that onnx2cpp generates for a model.
 function(onnx2cpp_add_model library)
   # Each of these is an option of the command. The plural of one that may be repeated takes a list.
-  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI TILE_ROWS WEIGHTS)
+  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI THREADS TILE_ROWS WEIGHTS WEIGHT_TYPE)
   set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PROFILE" "MODEL;${single}" "DEPENDS;${repeated}")
   set(caller "onnx2cpp_add_model(${library})")
@@ -142,6 +142,10 @@ function(onnx2cpp_add_model library)
   target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   if(UNIX)
     target_link_libraries(${library} INTERFACE m)  # Float64 functions are the C library's.
+  endif()
+  if(arg_THREADS GREATER 1)
+    find_package(Threads QUIET)  # For the pool. A system without threads has a hook of the user's.
+    target_link_libraries(${library} INTERFACE $<TARGET_NAME_IF_EXISTS:Threads::Threads>)
   endif()
   # Unoptimised kernels are tens of times slower, and nobody steps through them.
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
-from command import find_program
+from command import find_program, table_rows
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["ONNX2CPP_BUILD"])
@@ -126,6 +127,31 @@ def test_a_bundled_installation_needs_nothing_from_the_build(prefix):
     assert outside <= {"libc", "libdl", "libm", "libpthread", "librt"}
 
 
+def test_a_bundled_installation_has_the_licences(prefix):
+    licences = prefix / "share/doc/onnx2cpp/licences"
+    assert licences.exists() == (prefix / "lib/onnx2cpp").exists()
+    if licences.exists():
+        packages = {row[0] for row in table_rows((licences / "README.md").read_text())}
+        assert {"cli11", "fmt", "libonnx", "libprotobuf", "libstdcxx", "nlohmann_json"} <= packages
+        assert "cmake" not in packages
+        assert all(any((licences / package).iterdir()) for package in packages)
+        assert "Apache License" in (licences / "libonnx/LICENSE").read_text()
+
+
+def test_every_option_has_a_documented_keyword(tmp_path, prefix):
+    options = set(
+        re.findall(r"^ +(?:-\w, +)?(--[a-z-]+)", run(prefix / "bin/onnx2cpp", "--help"), re.MULTILINE)
+    )
+    options -= {"--help", "--version", "--dump-after"}
+    assert {"--dim", "--target"} <= options
+    keywords = re.findall(r"(?:^\| |, )`([A-Z_]+)[ `]", (ROOT / "docs/cmake.md").read_text(), re.MULTILINE)
+    special = {"NAME": "", "EMIT": "EMIT object", "PROFILE": "PROFILE", "MODEL": "MODEL scale.onnx"}
+    project = Project(tmp_path, " ".join(special.get(word, f"{word} x") for word in keywords), language="C")
+    project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    rules = "".join(file.read_text() for file in project.binary.rglob("build.[nm][ia]*"))
+    assert options - set(re.findall(r"--[a-z-]+", rules)) == set()
+
+
 def test_regenerates_when_the_model_a_constant_or_the_command_changes(tmp_path, prefix):
     project = Project(tmp_path).configure(f"-DCMAKE_PREFIX_PATH={prefix}")
     assert project.answer() == "-3 -6"
@@ -146,10 +172,10 @@ def test_regenerates_when_the_model_a_constant_or_the_command_changes(tmp_path, 
 
 def test_keywords_reach_the_command_from_a_project_in_c(tmp_path, prefix):
     keywords = "MODEL scale.onnx SHAPES x=2 CONSTS factor=4 OUTPUTS scaled TARGET generic TILE_ROWS 1"
-    project = Project(tmp_path, f"{keywords} EMIT object PROFILE", language="C")
+    project = Project(tmp_path, f"{keywords} EMIT object PROFILE THREADS 2", language="C")
     assert "--profile" in project.configure(f"-DCMAKE_PREFIX_PATH={prefix}").build()
     assert project.answer() == "4 8"
-    assert project.manifest()["target"] == "generic"
+    assert (project.manifest()["target"], project.manifest()["threads"]) == ("generic", 2)
 
 
 def test_a_subdirectory_uses_a_given_command(tmp_path):
