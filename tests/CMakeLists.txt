@@ -7,6 +7,7 @@ function(onnx2cpp_unit_tests folder)
   onnx2cpp_configure_target(test_${folder})
   target_link_libraries(test_${folder} PRIVATE Catch2::Catch2WithMain ${ARGN})
   add_test(NAME unit.${folder} COMMAND test_${folder})
+  set_tests_properties(unit.${folder} PROPERTIES COST 10)  # They are long, so they start early.
 endfunction()
 
 find_package(ONNX REQUIRED CONFIG)

@@ -7,12 +7,20 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CLANG_FORMAT = "clang-format-22"
 CLANG_TIDY = "clang-tidy-22"
+CLANG = "clang++-22"
+# The environment's GCC searches its own include folder unasked, so the database leaves that out.
+LIBRARIES = f"-isystem{ROOT / '.env/build/include'}"
+COMMON_HEADERS = (
+    "algorithm array cmath filesystem fmt/format.h fmt/ranges.h functional map memory numeric optional ranges "
+    "set span string unordered_map variant vector"
+)
 
 Command = list[str | Path]
 
@@ -24,18 +32,30 @@ def project_files() -> list[Path]:
     return [ROOT / name for name in names.split("\0") if (ROOT / name).is_file()]
 
 
-def tidy_command(file: Path) -> Command:
+def precompile_headers(folder: Path) -> list[str]:
+    """Gives clang-tidy's options to use them, which save a third of its time."""
+    if not shutil.which(CLANG):
+        return []
+    source, result = folder / "common.h", folder / "common.pch"
+    source.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS.split()))
+    flags = ["-xc++-header", "-std=c++20", "-O2", "-DFMT_SHARED", "-fpch-instantiate-templates", LIBRARIES]
+    subprocess.run([CLANG, *flags, source, "-o", result], check=True)
+    return [f"--extra-arg={flag}" for flag in ("-O2", "-include-pch", result)]
+
+
+def tidy_command(file: Path, precompiled: list[str]) -> Command:
     command: Command = [CLANG_TIDY, "--quiet", file]
     stub = ROOT / "runtime_stub"
     if file.suffix == ".c":
         return [*command, "--", "-std=gnu99", "-I", stub]
     if file.is_relative_to(stub):
         return [*command, "--", "-xc++", "-std=c++11", "-I", stub]
-    # The environment's GCC searches its own include folder unasked, so the database leaves that out.
-    return [*command, "-p", ROOT / "build", f"--extra-arg=-isystem{ROOT / '.env/build/include'}"]
+    command += ["-p", ROOT / "build", f"--extra-arg={LIBRARIES}"]
+    # The samples are compiled with other flags.
+    return command if file.is_relative_to(ROOT / "samples") else [*command, *precompiled]
 
 
-def commands(files: list[Path], tidy_headers: bool, fix: bool) -> list[Command]:
+def commands(files: list[Path], tidy_headers: bool, fix: bool, precompiled: list[str]) -> list[Command]:
     native = [file for file in files if file.suffix in (".c", ".cpp", ".h")]
     python = [file for file in files if file.suffix == ".py"]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
@@ -50,7 +70,8 @@ def commands(files: list[Path], tidy_headers: bool, fix: bool) -> list[Command]:
     if fix:
         return [[*command, *batch] for command, batch in batches if batch]
     batches.append(([sys.executable, "-m", "mypy", "--no-error-summary"], typed))
-    return [[*command, *batch] for command, batch in batches if batch] + list(map(tidy_command, tidy))
+    checks = [[*command, *batch] for command, batch in batches if batch]
+    return checks + [tidy_command(file, precompiled) for file in tidy]
 
 
 def passes(command: Command) -> bool:
@@ -76,9 +97,11 @@ def main() -> int:
             parser.error(f"{path} is not among the project's files")
         files = sorted({file for found in chosen.values() for file in found})
 
-    # In a whole run, headers are checked through the sources that include them.
-    todo = commands(files, tidy_headers=bool(arguments.paths), fix=arguments.fix)
-    with ThreadPoolExecutor(1 if arguments.fix else len(os.sched_getaffinity(0))) as pool:
+    jobs = 1 if arguments.fix else len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
+        precompiled = [] if arguments.fix or arguments.paths else precompile_headers(Path(scratch))
+        # In a whole run, headers are checked through the sources that include them.
+        todo = commands(files, tidy_headers=bool(arguments.paths), fix=arguments.fix, precompiled=precompiled)
         failed = list(pool.map(passes, todo)).count(False)
     print(f"lint: {failed} of {len(todo)} checks failed" if failed else f"lint: {len(todo)} checks are clean")
     return int(failed > 0)

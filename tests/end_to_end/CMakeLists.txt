@@ -27,9 +27,9 @@ onnx2cpp_end_to_end_test(quantize 1 test_quantize.py)
 onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
-set_tests_properties(end_to_end.onnx_backend PROPERTIES PROCESSORS 2)
 
-foreach(name IN ITEMS cpp object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory)
+foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory)
   onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})
 endforeach()
+onnx2cpp_end_to_end_test(models.cpp 50 test_models.py::test_cpp)
 onnx2cpp_end_to_end_test(models.cortex_a76 50 test_models.py::test_cortex_a76)

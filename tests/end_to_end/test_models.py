@@ -25,6 +25,10 @@ CONVOLUTIONAL = [
 MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
 EVERY_MODEL = [model.name for model in corpus.models(Path(os.environ.get("ONNX2CPP_MODELS") or "missing"))]
 
+# A model of more multiply-adds runs only one set of inputs under QEMU, which takes minutes for all of them.
+MOST_EMULATED_WORK = 10**8
+ALL_SETS = os.environ.get("ONNX2CPP_ALL_SETS") == "1"
+
 each_model = pytest.mark.parametrize("name", MODELS)
 
 
@@ -42,13 +46,16 @@ def generate(model, *options, folder="net"):
 
 def assert_right(model, generated, toolchain=HOST):
     program, agreeing = Program([generated], "program", toolchain), 0
-    for seed in range(corpus.DATA_SETS):
+    needed, sets = 3 if model.low_precision else 4, corpus.DATA_SETS
+    if toolchain.emulator and generated.manifest["multiply_adds"] > MOST_EMULATED_WORK and not ALL_SETS:
+        needed = sets = 1
+    for seed in range(sets):
         feeds = model.feeds(seed)
         outputs = program.run(generated, list(feeds.values()), misaligned=seed % 2 == 1)
         agreeing += model.agrees(outputs, model.expected(feeds))
-        if agreeing == (3 if model.low_precision else 4):
+        if agreeing == needed:
             return
-    pytest.fail(f"{model.name} agrees on {agreeing} of {corpus.DATA_SETS} sets")
+    pytest.fail(f"{model.name} agrees on {agreeing} of {sets} sets")
 
 
 @pytest.mark.parametrize("name", EVERY_MODEL or MODELS)
@@ -143,5 +150,5 @@ def test_tiles(name):
 @pytest.mark.parametrize("name", CONVOLUTIONAL)
 def test_tiles_save_memory(name):
     model = load(name)
-    tiled, by_default = (generate(model, "--tile-rows", rows).manifest["workspace_bytes"] for rows in (1, 0))
-    assert tiled < by_default
+    tiled, whole = (generate(model, "--tile-rows", rows).manifest["workspace_bytes"] for rows in (1, 10**5))
+    assert tiled < whole

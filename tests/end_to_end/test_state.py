@@ -50,13 +50,14 @@ def load(model, *options):
     return SharedLibrary(Path("net/net.json"), [HOST_CXX, *STRICT])
 
 
+@pytest.mark.parametrize("emit", ["cpp", "object"])
 @pytest.mark.parametrize("name", ["silero_vad", "dtln_1", "gtcrn"])
-def test_streaming_model_tracks_onnx_runtime(name):
+def test_streaming_model_tracks_onnx_runtime(name, emit):
     model = corpus.Model(find_folder("ONNX2CPP_MODELS") / name)
     states, shapes = dict(model.about["state"]), model.about["shapes"]
     options = [f"--state={output}={input}" for output, input in states.items()]
     options += [f"--shape={input}={'x'.join(map(str, shapes[input]))}" for input in shapes if shapes[input]]
-    library = load(model.path, *options)
+    library = load(model.path, *options, "--emit", emit)
     names = [output.name for output in model.proto.graph.output]
     kept = {input: np.zeros(shapes[input], np.float32) for input in states.values()}
     for frame in range(FRAMES):

@@ -1,4 +1,4 @@
-"""Each trap is right through the JIT and through C++, or has an unsupported part and is refused."""
+"""Each trap is right through the JIT and through C++."""
 
 import pytest
 
@@ -18,7 +18,4 @@ def suite(tmp_path_factory):
 
 @pytest.mark.parametrize("name", [build.__name__ for build in CASES])
 def test_trap(suite, name):
-    if suite.cases[name].supported:
-        suite.assert_right(name)
-    else:
-        suite.assert_refused(name)
+    suite.assert_right(name)

@@ -128,9 +128,9 @@ TEST_CASE("FusedConv adds its residual before its activation") {
 }
 
 TEST_CASE("what an operator's limits exclude is refused") {
-  CHECK_THROWS_MATCHES(import_text(R"(g (float x) => (y) <int64 n = {5}, bool go = {1}> {
-      y = Loop(n, go, x) <body = b (i, c, v) => (more, next) { next = Add(v, v)  more = Less(next, x) }> })"),
-                       ModelError, says("a loop that ends on a condition is not supported"));
+  CHECK_THROWS_MATCHES(import_text(R"(g (float x, int64 n) => (y) <bool go = {1}, int64[1] axes = {0}> {
+      y = Loop(n, go, x) <body = b (i, c, v) => (more, next) { next = Unsqueeze(v, axes)  more = Identity(c) }> })"),
+                       ModelError, says("its rank must not change"));
   CHECK_THROWS_MATCHES(import_text("g (float[n] x) => (y) <float[1] s = {0.3}> { y = Resize(x, , s) }",
                                    {.dims = {{"n", {1, 9}}}}),
                        ModelError, says("fix the dimension with --dim"));
