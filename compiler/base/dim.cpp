@@ -145,7 +145,7 @@ Dim floor_div_by_constant(const Dim& a, int64_t divisor) {
     }
   }
   const int64_t carried = floor_quotient(a.constant_term(), divisor);
-  const Dim quotient = DimAlgebra::sum_of(whole) + carried;
+  Dim quotient = DimAlgebra::sum_of(whole) + carried;
   if (rest.empty()) return quotient;
 
   for (Term& term : rest) term.coefficient /= common;

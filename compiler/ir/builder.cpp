@@ -252,7 +252,8 @@ Value Builder::gather(Value data, IndexMap map, std::vector<int> axes, const Val
   for (int k = 0; k < length(axes); ++k) operands.push_back(as_indices(indices[k], shape, data.dim(axes[k])));
   if (is_empty(shape)) return filled({data.type(), 0}, shape);
   if (const std::optional<Scalar> value = uniform_value(*data.node)) return filled(*value, shape);
-  return emit(Gather{without_unit_axes(map, shape), std::move(axes)}, data.type(), shape, operands);
+  map = without_unit_axes(map, shape);
+  return emit(Gather{std::move(map), std::move(axes)}, data.type(), shape, operands);
 }
 
 Value Builder::scatter(Value data, Value updates, IndexMap map, std::vector<int> axes, const Values& indices,
@@ -263,8 +264,8 @@ Value Builder::scatter(Value data, Value updates, IndexMap map, std::vector<int>
   for (int k = 0; k < length(axes); ++k)
     operands.push_back(as_indices(indices[k], updates.shape(), data.dim(axes[k])));
   if (is_empty(updates.shape())) return data;
-  return emit(Scatter{without_unit_axes(map, updates.shape()), std::move(axes), combine}, data.type(),
-              data.shape(), operands);
+  map = without_unit_axes(map, updates.shape());
+  return emit(Scatter{std::move(map), std::move(axes), combine}, data.type(), data.shape(), operands);
 }
 
 Value Builder::prefix(Op combine, Value x, int axis) {
