@@ -173,15 +173,22 @@ Value FormulaEmitter::load_transposed(int value, const Point& point) {
     rows.push_back(
         load_lanes({memory_.at(value).pointer, element, width}, facts_.stage.formula[value].type, lanes));
   }
-  for (int done = 1; done < lanes; done *= 2) {
-    Values zipped;
-    for (int i = 0; i < lanes / 2; ++i) {
-      for (const Op op : {Op::ZipLow, Op::ZipHigh})
-        zipped.push_back(builder_.compute(op, {rows[i], rows[i + lanes / 2]}));
-    }
-    rows = zipped;
+  return interleave(rows)[row % lanes];
+}
+
+void FormulaEmitter::store_interleaved(const Point& point) {
+  Values rows;
+  for (int64_t i = 0; i < facts_.extent(tiling_.interleaved_axis); ++i) {
+    Point next = point;
+    next.position[tiling_.interleaved_axis] = i;
+    rows.push_back(to_lanes(emit(length(facts_.stage.formula) - 1, next), point.lanes));
   }
-  return rows[row % lanes];
+  const Dim first = address(-1, facts_.stage.output, point.position);
+  const int64_t total = point.count.value() * length(rows);
+  rows = interleave(rows);
+  for (int64_t done = 0; done < total; done += point.lanes)
+    store_lanes({memory_.at(-1).pointer, first + done, min(total - done, point.lanes)},
+                rows[done / point.lanes]);
 }
 
 void FormulaEmitter::prefetch_weights() {

@@ -41,6 +41,8 @@ class FormulaEmitter {
   /// A scalar if the value is the same in all the point's lanes.
   Value emit(int value, Point& point);
   void store_result(Point& point);
+  /// Stores the results at the point, for all of the tiling's interleaved axis.
+  void store_interleaved(const Point& point);
   /// Asks for the part of the next panel that goes with the current tile and terms.
   void prefetch_weights();
   void prefetch_epilogue(const Point& point);

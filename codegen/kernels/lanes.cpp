@@ -44,6 +44,19 @@ Value compute_lanes(onnx2cpp::Op scalar_op, Type type, Values operands) {
       builder.convert(op, operands[0], lanes > 1 && is_narrow_integer(type) ? Type::Int32 : type), type);
 }
 
+Values interleave(Values vectors) {
+  const int count = length(vectors);
+  for (int done = 1; done < count; done *= 2) {
+    Values zipped;
+    for (int i = 0; i < count / 2; ++i) {
+      for (const Op op : {Op::ZipLow, Op::ZipHigh})
+        zipped.push_back(vectors[i].builder->compute(op, {vectors[i], vectors[i + count / 2]}));
+    }
+    vectors = zipped;
+  }
+  return vectors;
+}
+
 Value load_lanes(const LaneAccess& access, Type type, int lanes) {
   const auto& [pointer, position, count, stride] = access;
   Builder& builder = *pointer.builder;

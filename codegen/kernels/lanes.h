@@ -14,6 +14,9 @@ Value compute_lanes(onnx2cpp::Op op, Type type, Values operands);
 /// Brings a value that was computed in wider lanes into the range of `type`.
 Value wrap_lanes(Value x, Type type);
 
+/// Lane 0 of each vector, then lane 1 of each, and so on. Their number is a power of two.
+Values interleave(Values vectors);
+
 /// Elements that lie `stride` apart, of which only the first `count` are touched.
 struct LaneAccess {
   Value pointer;

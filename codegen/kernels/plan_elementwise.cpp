@@ -24,12 +24,26 @@ double transposing_gain(const StageFacts& facts, int axis, int other, int64_t co
   return gain;
 }
 
+/// The short axis whose results lie between those along `axis`, as a channel shuffle's do, or -1.
+int interleaving_axis(const StageFacts& facts, int axis) {
+  const ir::Stage& stage = facts.stage;
+  const int last = stage.rank() - 1;
+  const bool fits =
+      axis != last && !stage.in_place && facts.has_fixed_extent(last) &&
+      (facts.extent(last) == 2 || facts.extent(last) == 4) && stage.output.address.stride(last) == 1 &&
+      stage.output.address.stride(axis) == facts.extent(last) && stage.formula.back().type != Type::Bool;
+  return fits ? last : -1;
+}
+
 }  // namespace
 
 Tiling plan_elementwise(const StageFacts& facts) {
   const ir::Stage& stage = facts.stage;
   Tiling best(stage);
   double least = facts.epilogue_cost(-1, 1) + kLoopCost;
+  // Arithmetic on indices runs on twice as many units as that on floats.
+  if (std::ranges::any_of(facts.loads(kAll), [&](int load) { return !stage.formula[load].operands.empty(); }))
+    least -= facts.compute_cost(kAll) * 0.6;
   for (int axis = stage.rank() - 1; axis >= 0; --axis) {
     if (!facts.can_vectorize(kAll, axis)) continue;
     Tiling tiling(stage);
@@ -40,6 +54,9 @@ Tiling plan_elementwise(const StageFacts& facts) {
     const int64_t extent = facts.extent(axis);
     const int64_t count = std::min<int64_t>(extent, tiling.lanes);
 
+    // A load cannot take its value from a masked store that is still under way.
+    if (stage.serial_axis >= 0 && extent < tiling.min_lanes) continue;
+
     double gain = 0;
     for (int other = 0; other < stage.rank(); ++other) {
       if (other == axis || stage.in_place || !facts.can_vectorize(kAll, other)) continue;
@@ -47,6 +64,12 @@ Tiling plan_elementwise(const StageFacts& facts) {
         gain = saved;
         tiling.transposed_axis = other;
       }
+    }
+    if (const int other = interleaving_axis(facts, axis); other >= 0 && tiling.transposed_axis < 0) {
+      tiling.interleaved_axis = other;
+      tiling.masks_remainder = false;
+      tiling.set_tile(other, facts.extent(other));
+      gain = StageFacts::access_cost(facts.extent(other), count, true) - 1 - std::log2(facts.extent(other));
     }
     const double vector_cost = facts.epilogue_cost(axis, count) - gain + kLoopCost;
     const double cost = vector_cost * static_cast<double>(ceil_div(extent, tiling.lanes).value()) /

@@ -412,7 +412,7 @@ class Planner {
     constexpr int64_t kMostTiles = 100;
     int64_t tiles = 1;
     for (const Tiling::Reuse& along : reuse) tiles *= along.tiles;
-    if (facts_.weights_are_cold && !stage_.rows && best_.panels == std::vector{weights} &&
+    if (facts_.weights_are_cold && !stage_.rows && best_.panels == std::vector{weights} && tiles > 1 &&
         tiles <= kMostTiles)
       best_.panel_reuse = reuse;
   }

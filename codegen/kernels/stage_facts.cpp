@@ -170,7 +170,7 @@ double StageFacts::load_cost(int load, int axis, int64_t count) const {
   const bool looks_up =
       std::ranges::any_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
   if (is_contiguous(load, axis)) return 0.5;
-  return looks_up || is_narrow(stage.formula[load].type) ? static_cast<double>(count)
+  return looks_up || is_narrow(stage.formula[load].type) ? 1.3 * static_cast<double>(count)
                                                          : access_cost(stride(load, axis), count, false);
 }
 

@@ -26,7 +26,13 @@ class Tile {
   void emit() {
     std::vector<Point> results = points(tiling_.lane_axis);
     if (reduction_ < 0) {
-      for (Point& point : results) formula_.store_result(point);
+      for (Point& point : results) {
+        if (tiling_.interleaved_axis < 0 || point.lanes == 1) {
+          formula_.store_result(point);
+        } else if (point.position[tiling_.interleaved_axis] == 0) {
+          formula_.store_interleaved(point);
+        }
+      }
       return;
     }
     const bool sums_lanes = tiling_.sum_axis >= 0;

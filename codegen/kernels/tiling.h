@@ -47,6 +47,8 @@ struct Tiling {
   int sum_lanes = 1;
   /// Operands that are contiguous along this axis are loaded along it and transposed in registers.
   int transposed_axis = -1;
+  /// The results along this axis are zipped in registers, which makes their stores contiguous.
+  int interleaved_axis = -1;
   /// Operands that would be broadcast are loaded as vectors along this window axis, and used lane by lane.
   int by_lane_axis = -1;
   /// Whether a remainder that is known only at run time is one masked vector, or a loop of single elements.

@@ -77,9 +77,7 @@ std::vector<Dim> Panels::ahead(std::span<const Dim> corner, int64_t tile_width, 
                                const Dim& tile, int64_t tiles, int64_t line) const {
   const int64_t width = padded(tile_width);
   const int64_t pace = ceil_div(width, tiles).value();
-  // A lone tile reads the panel just once, so it looks only as far ahead as memory's latency needs.
-  const int64_t distance = tiles == 1 ? 64 * line : depth_ * width;
-  const Dim first = outer_address_.at(corner) + corner[tiling_.column_axis] * depth_ + distance +
+  const Dim first = outer_address_.at(corner) + corner[tiling_.column_axis] * depth_ + depth_ * width +
                     (tile * depth_ + depth_position_.at(corner)) * pace;
   std::vector<Dim> elements;
   for (int64_t offset = 0; offset < terms * pace; offset += line) elements.push_back(first + offset);

@@ -152,7 +152,8 @@ class StageWriter::Formula {
     int value = read(index, position);
     const Type type = bytes_of(index.type) < 4 || index.type == Type::Int32 ? Type::Int32 : Type::Int64;
     if (type != index.type) value = apply(Op::Cast, type, {value});
-    if (const auto* table = viewed(index).as<Constant>()) {
+    const Node& source = viewed(viewed(index).is<Gather>() ? *viewed(index).operands[0] : index);
+    if (const auto* table = source.as<Constant>()) {
       const auto in_range = [&](int64_t each) { return each >= 0 && each < limit.min(); };
       if (std::ranges::all_of(table->values.to_ints(), in_range)) return value;
     }
