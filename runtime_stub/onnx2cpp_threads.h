@@ -20,6 +20,7 @@
 #include <windows.h>
 #else
 #include <pthread.h>
+#include <sched.h>
 #include <sys/time.h>
 #endif
 
@@ -89,6 +90,7 @@ static inline void onnx2cpp_work(onnx2cpp_worker* worker);
 
 #ifdef _WIN32
 static inline void onnx2cpp_pause(void) { YieldProcessor(); }
+static inline void onnx2cpp_yield(void) { SwitchToThread(); }
 static inline void onnx2cpp_lock(onnx2cpp_worker* worker) { AcquireSRWLockExclusive(&worker->mutex); }
 static inline void onnx2cpp_unlock(onnx2cpp_worker* worker) { ReleaseSRWLockExclusive(&worker->mutex); }
 static inline void onnx2cpp_wake(onnx2cpp_worker* worker) { WakeAllConditionVariable(&worker->changed); }
@@ -129,6 +131,7 @@ static inline void onnx2cpp_pause(void) {
 #endif
 }
 
+static inline void onnx2cpp_yield(void) { sched_yield(); }
 static inline void onnx2cpp_lock(onnx2cpp_worker* worker) { pthread_mutex_lock(&worker->mutex); }
 static inline void onnx2cpp_unlock(onnx2cpp_worker* worker) { pthread_mutex_unlock(&worker->mutex); }
 static inline void onnx2cpp_wake(onnx2cpp_worker* worker) { pthread_cond_broadcast(&worker->changed); }
@@ -188,6 +191,7 @@ static inline void onnx2cpp_wait_while(onnx2cpp_worker* worker, long state) {
   const int64_t start = onnx2cpp_microseconds();
   for (int64_t waited = 0; waited >= 0 && waited < ONNX2CPP_SPIN_MICROSECONDS;
        waited = onnx2cpp_microseconds() - start) {
+    onnx2cpp_yield();  // The thread that is awaited may be waiting for this very core.
     if (onnx2cpp_spin_while(worker, state)) return;
   }
   onnx2cpp_lock(worker);
