@@ -4,7 +4,7 @@ namespace onnx2cpp::kernel {
 
 void share_loop(Tiling& tiling, const StageFacts& facts, int tasks) {
   // Waking the other threads, and moving data to their caches, takes about this many vector steps.
-  constexpr double kLeastSteps = 12'000;
+  constexpr double kLeastSteps = 5'000;
   const ir::Stage& stage = facts.stage;
   double results = 1;
   double terms = 1;

@@ -102,12 +102,12 @@ Reduced reduce(Value x, bool one_step, int bias, int sign = 1) {
 }
 
 Value exponential(Value x) {
-  // The lower bound is far below the denormals, which are slow to produce on many CPUs.
   const Reduced reduced = reduce(clamped(x, -150, 89), false, 0);
   // e^r for |r| <= ln(2) / 2.
   const Value power =
       polynomial(reduced.rest, {1, 0.9999997, 0.49999148, 0.16667649, 0.041898247, 0.008289685});
-  return apply(Op::Scale, {power, reduced.n});
+  // Intel's CPUs take a hundred cycles over a result that underflows, as that of a masked score would.
+  return apply(Op::Scale, {select(x < -104, 0, power), reduced.n});
 }
 
 /// e^r - 1 for |r| <= ln(2) / 2.

@@ -44,16 +44,19 @@ bool is_approximate(const Node& node, int depth = 6) {
                              [&](const Node* each) { return is_approximate(*each, depth - 1); });
 }
 
+/// A Softmax subtracts the greatest, so each power is at most 1, and their sum at least that.
+bool is_softmax(Value powers, Value sum) {
+  const Node& source = viewed(*sum.node);
+  return powers.node->is_map(Op::Exp) && source.is<Reduce>() && source.operands[0] == powers.node &&
+         powers.operand(0).node->is_map(Op::Sub) && viewed(*powers.operand(0).operand(1).node).is<Reduce>();
+}
+
 /// Whether 1 / divisor cannot overflow where the quotient does not.
 bool has_reciprocal(Value x, Value divisor) {
   const Node& source = viewed(*divisor.node);
   if (const std::optional<Scalar> value = uniform_value(source))
     return std::abs(value->as_double()) > 1e-30 && std::abs(value->as_double()) < 1e30;
-  // A Softmax subtracts the greatest, so its sum is at least 1.
-  const bool is_softmax = x.node->is_map(Op::Exp) && source.is<Reduce>() && source.operands[0] == x.node &&
-                          x.operand(0).node->is_map(Op::Sub) &&
-                          viewed(*x.operand(0).operand(1).node).is<Reduce>();
-  return is_softmax || source.is_map(Op::Sqrt);
+  return is_softmax(x, divisor) || source.is_map(Op::Sqrt);
 }
 
 std::optional<Value> multiply_by_reciprocal(Value x, Value divisor) {
@@ -120,14 +123,37 @@ std::optional<Value> pick_rows(const Candidate& candidate, const Contract& contr
   return std::nullopt;
 }
 
+/// Attention divides its few results by Softmax's sums, rather than its many scores.
+std::optional<Value> normalize_last(const Candidate& candidate, const Contract& contract) {
+  const Node& node = candidate.node;
+  const Value scores = candidate.operands[0];
+  if (!scores.node->is_map(Op::Mul) || candidate.is_shared(scores) || !scores.operand(1).node->is<View>())
+    return std::nullopt;
+  const Value reciprocal = scores.operand(1).operand(0);
+  const IndexMap map = compose(scores.operand(1).node->as<View>()->map, contract.maps[0]);
+  const auto is_per_result = [&](const Affine& coordinate, const Dim& extent) {
+    return coordinate.rank() <= node.rank() && coordinate.stays_within(extent, node.shape);
+  };
+  if (!reciprocal.node->is_map(Op::Div) ||
+      uniform_value(*reciprocal.operand(0).node) != Scalar::from_double(node.type, 1) ||
+      !is_softmax(scores.operand(0), reciprocal.operand(1)) ||
+      !std::ranges::equal(map, reciprocal.shape(), is_per_result))
+    return std::nullopt;
+  return candidate.builder.add(contract, node.type, node.shape, {scores.operand(0), candidate.operands[1]}) *
+         candidate.builder.view(reciprocal, node.shape, map);
+}
+
 std::optional<Value> cheapen(const Candidate& candidate) {
   const Node& node = candidate.node;
   Values operands = candidate.operands;
   if (node.is_map(Op::Div)) return multiply_by_reciprocal(operands[0], operands[1]);
   const bool is_bias = node.is_map(Op::Add) && operands[0].node->is<Contract>();
   if (!node.is<Contract>() && !is_bias) return std::nullopt;
-  if (const std::optional<Value> rows = is_bias ? std::nullopt : pick_rows(candidate, *node.as<Contract>()))
-    return rows;
+  if (const auto* contract = node.as<Contract>()) {
+    for (const auto rule : {pick_rows, normalize_last}) {
+      if (const std::optional<Value> cheaper = rule(candidate, *contract)) return cheaper;
+    }
+  }
   for (Value& operand : operands) operand = without_subnormals(operand).value_or(operand);
   return candidate.builder.add(node.primitive, node.type, node.shape, operands);
 }

@@ -167,6 +167,13 @@ LoopStep RowChain::to_loop(const Plan& plan, const std::string& counter, std::ve
   return loop;
 }
 
+int RowChain::position_in_loop(int position, const Plan& plan, bool has_tasks) const {
+  const auto is_copied = [&](const Link& link) {
+    return has_tasks && plan.passing_rows.contains(link.stage->output.buffer);
+  };
+  return position + static_cast<int>(std::ranges::count_if(std::span(links_).first(position), is_copied));
+}
+
 std::optional<LoopStep> RowChain::to_tasks(const Plan& plan, int tasks, const std::string& counter,
                                            std::vector<Buffer>& buffers) const {
   Dim units;

@@ -48,6 +48,9 @@ class RowChain {
   std::optional<ir::LoopStep> to_tasks(const Plan& plan, int tasks, const std::string& counter,
                                        std::vector<ir::Buffer>& buffers) const;
 
+  /// Where the stage at `position` is in the loop's body. Tasks add copies between the stages.
+  int position_in_loop(int position, const Plan& plan, bool has_tasks) const;
+
  private:
   /// Row r of a stage reads the rows `stride * r + first` to `stride * r + last` of a buffer.
   struct Read {

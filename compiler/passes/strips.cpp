@@ -9,86 +9,124 @@ namespace {
 
 using namespace ir;
 
-constexpr int kStages = 3;
-
-const Stage* stage_at(const Steps& steps, int i) {
-  return i < length(steps) ? std::get_if<Stage>(&steps[i].action) : nullptr;
+/// The output axis that steps through the location's row by `stride`, if all other axes stay within one step.
+int axis_of_strips(const Stage& stage, const Location& location, const Dim& stride, const Dim& pitch) {
+  const int rows = row_axis_of(stage);
+  if (rows < 0 || location.row != axis(rows)) return -1;
+  for (int i = 0; i < stage.output_rank; ++i) {
+    if (i == rows || location.address.stride(i) != stride || stride * stage.space[i] != pitch ||
+        std::ranges::count(stage.factors, i, &Factor::output_axis) > 0)
+      continue;
+    if (location.address.with_stride(rows, 0).with_stride(i, 0).stays_within(stride, stage.space)) return i;
+  }
+  return -1;
 }
 
-/// If the steps from `first` are a Transform, its product and a Transform of that: the axis within a row
-/// along which each takes only its own position from the one before. Otherwise -1.
-int strip_axis(const Steps& steps, int first) {
-  const std::array stages{stage_at(steps, first), stage_at(steps, first + 1), stage_at(steps, first + 2)};
-  if (std::ranges::count(stages, nullptr) > 0 || stages[0]->factors.empty() || stages[2]->factors.empty())
-    return -1;
-  const int rows = row_axis_of(*stages[0]);
-  int along = rows + 1;
-  while (along < stages[0]->output_rank && stages[0]->space[along] == 1) ++along;
-  if (rows < 0 || along >= stages[0]->output_rank - length(stages[0]->factors) - 1) return -1;
-  for (const int i : {1, 2}) {
-    const Location& made = stages[i - 1]->output;
-    const auto load = std::ranges::find(stages[i]->formula, made.buffer,
-                                        [](const Expression& value) { return value.location.buffer; });
-    if (load == stages[i]->formula.end() || load->location.row != made.row ||
-        stages[i]->space[along] != stages[0]->space[along] ||
-        load->location.address.stride(along) != made.address.stride(along) ||
-        load->location.address.offset() != 0)
-      return -1;
+/// The longest stride within a row of the stage's result.
+Dim widest_stride(const Stage& stage) {
+  Dim widest;
+  for (int i = 0; i < stage.output_rank; ++i) {
+    if (i != row_axis_of(stage) && stage.output.address.stride(i).max() > widest.max())
+      widest = stage.output.address.stride(i);
   }
-  return stages[1]->guards.empty() ? along : -1;
+  return widest;
+}
+
+/// The longest run from `first` that ends with all its buffers read, or one with no stages.
+StripRun run_from(const Steps& steps, int first, const std::vector<Buffer>& buffers,
+                  const std::vector<int>& uses) {
+  constexpr int kLongestRun = 8;
+  StripRun run{first};
+  StripRun complete{first};
+  std::map<int, int> uses_left;
+  for (int i = first; i < std::min(length(steps), first + kLongestRun); ++i) {
+    const auto* stage = std::get_if<Stage>(&steps[i].action);
+    if (stage == nullptr || stage->in_place) break;
+    const Buffer& output = buffers[stage->output.buffer];
+    const Dim stride = widest_stride(*stage);
+    const int writes_along = axis_of_strips(*stage, stage->output, stride, output.row_pitch);
+    int along = i == first ? writes_along : -1;
+    for (const Expression& load : stage->formula) {
+      const auto source = run.between.find(load.location.buffer);
+      if (source == run.between.end()) continue;
+      const int found = load.operands.empty() ? axis_of_strips(*stage, load.location, source->second,
+                                                               buffers[source->first].row_pitch)
+                                              : -1;
+      if (found < 0 || (along >= 0 && found != along)) return complete;
+      along = found;
+    }
+    if (along < 0) break;
+    run.axes.push_back(along);
+    for (const int buffer : buffers_of(steps[i])) {
+      if (uses_left.contains(buffer) && --uses_left[buffer] == 0) uses_left.erase(buffer);
+    }
+    if (i > first && uses_left.empty()) complete = run;
+    if (writes_along != along || output.kind != Buffer::Kind::Workspace ||
+        run.between.contains(stage->output.buffer))
+      break;
+    run.between[stage->output.buffer] = stride;
+    uses_left[stage->output.buffer] = uses[stage->output.buffer] - 1;
+  }
+  return complete;
 }
 
 }  // namespace
 
-void choose_strips(const Steps& steps, std::vector<Buffer>& buffers, const Target& target) {
-  constexpr int64_t kFewestBlocks = 12;  // Enough to make reading the weights worth while.
+std::vector<StripRun> choose_strips(const Steps& steps, std::vector<Buffer>& buffers,
+                                    const std::vector<int>& uses, const Target& target) {
+  constexpr int64_t kNarrowest = 12;  // Enough positions to make reading the weights worth while.
+  std::vector<StripRun> runs;
   for (int first = 0; first < length(steps); ++first) {
-    const int along = strip_axis(steps, first);
-    if (along < 0) continue;
-    Buffer& data = buffers[stage_at(steps, first)->output.buffer];
-    Buffer& sums = buffers[stage_at(steps, first + 1)->output.buffer];
-    const int64_t row_bytes = (data.row_pitch + sums.row_pitch).max() * bytes_of(data.type);
-    data.strips = sums.strips =
-        std::clamp<int64_t>(stage_at(steps, first)->space[along].max() / kFewestBlocks, 1,
-                            ceil_div(row_bytes, target.l2_bytes / 5).value());
+    StripRun run = run_from(steps, first, buffers, uses);
+    if (run.axes.empty()) continue;
+    int64_t row_bytes = 0;
+    for (const auto& [id, stride] : run.between)
+      row_bytes += buffers[id].row_pitch.max() * bytes_of(buffers[id].type);
+    const int64_t extent = std::get<Stage>(steps[first].action).space[run.axes[0]].max();
+    const int64_t count = std::min(extent / kNarrowest, ceil_div(row_bytes, target.l2_bytes / 5).value());
+    if (count < 2) continue;
+    run.width = ceil_div(extent, count).value();
+    for (const auto& [id, stride] : run.between) buffers[id].strips = count;
+    first += length(run.axes) - 1;
+    runs.push_back(std::move(run));
   }
+  return runs;
 }
 
-void run_in_strips(LoopStep& chain, const std::vector<Buffer>& buffers) {
-  Steps& steps = chain.body;
-  for (int first = 0; first < length(steps); ++first) {
-    const int along = strip_axis(steps, first);
-    if (along < 0) continue;
-    const std::array between{stage_at(steps, first)->output.buffer,
-                             stage_at(steps, first + 1)->output.buffer};
-    const int64_t count = buffers[between[0]].strips;
-    if (count == 1) continue;
-
-    const Dim blocks = stage_at(steps, first)->space[along];
-    const int64_t width = ceil_div(blocks.max(), count).value();
-    LoopStep loop{.counter = fmt::format("{}_strip_{}", chain.counter, first),
-                  .trips = ceil_div(blocks, width),
-                  .tiles_rows = true};
-    // Where it can, the last strip overlaps the one before, and so has the same width.
-    const Dim start = counter_symbol(loop.counter, loop.trips) * width;
-    const bool overlaps = blocks.is_constant();
-    for (Step& step : std::span(steps).subspan(first, kStages)) {
-      Stage& stage = std::get<Stage>(step.action);
-      const Dim shift = overlaps ? min(start, blocks - width) : start;
-      IndexMap map = identity_map(stage.space);
-      map[along] = map[along] + shift;
-      Shape space = stage.space;
-      space[along] = overlaps ? width : min(blocks - start, width);
-      stage.change_space(space, stage.output_rank, map);
-      for_each_location(step, false, [&](Location& location) {
-        if (std::ranges::count(between, location.buffer) > 0)
-          location.address = location.address - location.address.stride(along) * shift;
-      });
-      loop.body.push_back(std::move(step));
-    }
-    steps.erase(steps.begin() + first + 1, steps.begin() + first + kStages);
-    steps[first] = {std::move(loop)};
+void run_in_strips(LoopStep& chain, int first, const StripRun& run, std::vector<Buffer>& buffers) {
+  const auto begin = chain.body.begin() + first;
+  const auto end = begin + length(run.axes);
+  const Dim extent = std::get<Stage>(begin->action).space[run.axes[0]];
+  LoopStep loop{.counter = fmt::format("{}_strip_{}", chain.counter, first),
+                .trips = ceil_div(extent, run.width),
+                .tiles_rows = true};
+  // Where it can, the last strip overlaps the one before, and so has the same width.
+  const Dim start = counter_symbol(loop.counter, loop.trips) * run.width;
+  const Dim shift = extent.is_constant() ? min(start, extent - run.width) : start;
+  std::map<int, Dim> pitches;
+  for (auto step = begin; step != end; ++step) {
+    Stage& stage = std::get<Stage>(step->action);
+    const int along = run.axes[step - begin];
+    if (step + 1 != end) pitches[stage.output.buffer] = stage.output.address.stride(along) * run.width;
+    IndexMap map = identity_map(stage.space);
+    map[along] = map[along] + shift;
+    Shape space = stage.space;
+    space[along] = extent.is_constant() ? run.width : min(extent - start, run.width);
+    stage.change_space(space, stage.output_rank, map);
+    for_each_location(*step, false, [&](Location& location) {
+      if (!pitches.contains(location.buffer)) return;
+      location.address = location.address.with_stride(stage.rows->axis, pitches[location.buffer]) -
+                         location.address.stride(along) * shift;
+    });
+    loop.body.push_back(std::move(*step));
   }
+  const Stage& last = std::get<Stage>(loop.body.back().action);
+  for (const auto& [id, pitch] : pitches) {
+    buffers[id].size = last.space[last.rows->axis] * pitch;
+    buffers[id].row_pitch = pitch;
+  }
+  *begin = {std::move(loop)};
+  chain.body.erase(begin + 1, end);
 }
 
 }  // namespace onnx2cpp::passes

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "compiler/passes/chain_cost.h"
 #include "compiler/passes/passes.h"
@@ -41,8 +42,8 @@ class Tiler {
         for (Steps& branch : choice->branches) run(branch);
       }
     }
-    choose_strips(steps, buffers_, target_);
-    const std::vector<Choice> choices = choose_chains(steps);
+    const std::vector<StripRun> runs = choose_strips(steps, buffers_, uses_, target_);
+    const std::vector<Choice> choices = choose_chains(steps, runs);
     Steps tiled;
     for (int first = 0; first < length(steps); first = choices[first].end) {
       if (choices[first].rows == 0) {
@@ -56,7 +57,11 @@ class Tiler {
       std::optional<LoopStep> loop =
           tasks_ > 1 ? chain.to_tasks(plan, tasks_, counter, buffers_) : std::nullopt;
       if (!loop) loop = chain.to_loop(plan, counter, buffers_);
-      run_in_strips(*loop, buffers_);
+      for (const StripRun& run : runs | std::views::reverse) {
+        if (run.first >= first && run.first + length(run.axes) <= choices[first].end)
+          run_in_strips(*loop, chain.position_in_loop(run.first - first, plan, loop->tasks.has_value()), run,
+                        buffers_);
+      }
       tiled.push_back({std::move(*loop)});
     }
     steps = std::move(tiled);
@@ -70,7 +75,11 @@ class Tiler {
     int64_t rows = 0;  ///< Zero for one step that runs whole.
   };
 
-  std::vector<Choice> choose_chains(const Steps& steps) const {
+  std::vector<Choice> choose_chains(const Steps& steps, const std::vector<StripRun>& runs) const {
+    // A chain takes all of a run of strips, or none of it.
+    std::vector<bool> inside_run(steps.size() + 1);
+    for (const StripRun& run : runs)
+      std::fill_n(inside_run.begin() + run.first + 1, run.axes.size() - 1, true);
     std::vector<std::optional<Workload>> workloads(steps.size());
     std::vector<Choice> choices(steps.size() + 1);
     for (int first = length(steps) - 1; first >= 0; --first) {
@@ -80,7 +89,7 @@ class Tiler {
       if (stage == nullptr) continue;
       const Workload& work = workloads[first].emplace(*stage, buffers_, target_);
       best.cost += cost({{&work}}, nullptr);
-      if (forced_rows_ == 0 && !misses_cache(work)) continue;
+      if (inside_run[first] || (forced_rows_ == 0 && !misses_cache(work))) continue;
 
       RowChain chain(buffers_, uses_);
       std::vector<const Workload*> stages;
@@ -88,6 +97,7 @@ class Tiler {
            ++last) {
         if (!chain.append(std::get<Stage>(steps[last].action))) break;
         stages.push_back(&*workloads[last]);
+        if (inside_run[last + 1]) continue;
         for (const int64_t rows : forced_rows_ > 0 ? std::vector<int64_t>{forced_rows_}
                                                    : std::vector<int64_t>{1, 2, 4, 8, 32, 128}) {
           const RowChain::Plan plan = chain.plan(rows);

@@ -117,6 +117,16 @@ TEST_CASE("convolutions large enough for Winograd and for threads") {
   });
 }
 
+TEST_CASE("attention") {
+  check_samples(15, [](Sample& net) {
+    net.run.threads = static_cast<int>(net.pick({1, 2}));
+    const Shape shape{net.pick({1, 3, 8}), net.extent(net.pick({5, 50, 101})), net.pick({8, 20})};
+    const Value scores = matmul(net.input(shape), transpose(net.input(shape), {0, 2, 1}));
+    const Value powers = exp(scores - reduce(Op::Max, scores, {2}, true));
+    return Values{matmul(powers / reduce(Op::Add, powers, {2}, true), net.input(shape))};
+  });
+}
+
 TEST_CASE("narrow weights") {
   check_samples(40, [](Sample& net) {
     // The weights are multiples of 1/1024, which float16 holds exactly.

@@ -197,6 +197,15 @@ TEST_CASE("channels that repeat over the picture are multiplied once") {
   CHECK(multiply_adds(schedule_of(net, {net.convolve(both, 16, {})})) == 65 * 16 * 16);
 }
 
+TEST_CASE("attention never holds all the scores of a head") {
+  Net net;
+  const Shape shape{4, 1000, 32};
+  const Value scores = matmul(net.input(shape), transpose(net.input(shape), {0, 2, 1}));
+  const Value powers = exp(scores - reduce(Op::Max, scores, {2}, true));
+  const Value y = matmul(powers / reduce(Op::Add, powers, {2}, true), net.input(shape));
+  CHECK(schedule_of(net, {y}).workspace_bytes < 1000 * 1000);
+}
+
 TEST_CASE("a cache grows in place") {
   Net net;
   const Value fresh = net.input({4, 1, 8});
