@@ -6,8 +6,8 @@
 
 namespace onnx2cpp::importer {
 
-/// floor(extent * factor), where float32 arithmetic is certain to give just that.
-std::optional<Dim> floor_of_product(const Dim& extent, double factor);
+/// floor(extent * factor), with the product rounded to the float type `type`, if a Dim can express that.
+std::optional<Dim> floor_of_product(const Dim& extent, double factor, Type type = Type::Float32);
 
 /// Floor, Ceil or a truncating Cast of `x`, as extents in the type of `x`, if `x` is a product or a
 /// quotient of extents that allows it. Otherwise null.

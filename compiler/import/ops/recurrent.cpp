@@ -151,7 +151,10 @@ Values run_direction(const Direction& d, const Cell& cell, Value x, bool backwar
 Values recurrent(const Call& call, const Cell& cell) {
   require_rank(call.input(X), 3, "X");
   const Value x = swap_if_batch_first(call, call.input(X));
-  const std::string_view direction = call.choice("direction", {"forward", "reverse", "bidirectional"});
+  // ONNX misspells the default of the first GRU.
+  const std::string_view direction = call.text("direction", "") == "foward"
+                                         ? "forward"
+                                         : call.choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = direction == "bidirectional" ? 2 : 1;
   const Dim hidden = call.input(R).dim(-1);
   const Dim width = hidden * cell.gate_count;

@@ -264,7 +264,7 @@ Value resize(const Call& call) {
 }
 
 constexpr std::string_view kLimits =
-    "an extent that is left to run time needs a scale that is a multiple of 1/256, or sizes without "
+    "an extent that is left to run time needs a scale that acts as a simple fraction, or sizes without "
     "antialias or an aspect ratio to keep";
 
 }  // namespace

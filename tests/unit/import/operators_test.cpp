@@ -127,12 +127,30 @@ TEST_CASE("FusedConv adds its residual before its activation") {
   CHECK(first_output(model, {counting({1, 1, 3})}) == Numbers{0, 1, 3});
 }
 
+TEST_CASE("GRU of opset 1 runs forwards by default") {
+  const std::string text = R"(g (float[2, 1, 1] x) => (y) <float[1, 3, 1] w = {1, 2, 3}> {
+      y = GRU <hidden_size = 1> (x, w, w) })";
+  CHECK(first_output(import_text(text, {}, 1), {counting({2, 1, 1})}) ==
+        first_output(import_text(text), {counting({2, 1, 1})}));
+}
+
+TEST_CASE("a run-time extent is scaled by a fraction as float32 does it") {
+  for (const float scale : {0.3F, 0.6F, 1.1F, 1 / 3.0F}) {
+    const std::string text =
+        fmt::format("g (float[n] x) => (y) <float[1] s = {{{}}}> {{ y = Resize(x, , s) }}", scale);
+    const ir::Model model = import_text(text, {.dims = {{"n", {4, 60}}}});
+    for (int n = 4; n <= 60; ++n)
+      CHECK(first_output(model, {counting({n})}).size() ==
+            static_cast<size_t>(static_cast<float>(n) * scale));
+  }
+}
+
 TEST_CASE("what an operator's limits exclude is refused") {
   CHECK_THROWS_MATCHES(import_text(R"(g (float x, int64 n) => (y) <bool go = {1}, int64[1] axes = {0}> {
       y = Loop(n, go, x) <body = b (i, c, v) => (more, next) { next = Unsqueeze(v, axes)  more = Identity(c) }> })"),
                        ModelError, says("its rank must not change"));
-  CHECK_THROWS_MATCHES(import_text("g (float[n] x) => (y) <float[1] s = {0.3}> { y = Resize(x, , s) }",
-                                   {.dims = {{"n", {1, 9}}}}),
+  CHECK_THROWS_MATCHES(import_text("g (float[n] x) => (y) <float[1] s = {1.3}> { y = Resize(x, , s) }",
+                                   {.dims = {{"n", {1, 90}}}}),  // In float32, 90 * 1.3 is under 117.
                        ModelError, says("fix the dimension with --dim"));
 }
 
