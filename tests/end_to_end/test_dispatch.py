@@ -85,7 +85,8 @@ def target_that_runs(generated, emulator, cpu):
 @pytest.mark.parametrize("last_resort", [None, "generic"])
 def test_x86_runs_the_best_that_it_can(emit, last_resort):
     targets = filter(None, ["x86-64-v3", last_resort, "x86-64-v2", "x86-64-v4"])
-    generated = link(DENSE, ",".join(targets), emit, [HOST_CXX])
+    # conda's compiler marks its programs as needing x86-64-v2.
+    generated = link(DENSE, ",".join(targets), emit, [find_program("/usr/bin/g++")])
     for cpu, expected in {
         "Haswell": "x86-64-v3",
         "Haswell,-f16c": "x86-64-v2",
