@@ -124,6 +124,13 @@ class Layouts {
       return uses_axis(data_map, i) ? std::pair<int, int64_t>(1, 0) : std::pair(2, node.shape[i].max());
     };
     std::ranges::stable_sort(order, {}, place);
+    // A depthwise convolution with a few results for each of many channels has its vectors along those.
+    if (const int rank = node.rank();
+        rank >= 2 && place(order[rank - 2]).first == 1 && place(order.back()).first == 2 &&
+        node.shape[order.back()].max() <= kFewestChannelsLast &&
+        node.shape[order[rank - 2]].max() >= 4 * kFewestChannelsLast && is_known(*node.operands[weights])) {
+      std::swap(order[rank - 2], order.back());
+    }
     if (channels < kFewestChannelsLast && !order.empty() && place(order.back()).first < 2) {
       return order_by_strides(address_of(*node.operands[1 - weights]).through(data_map), node.rank());
     }

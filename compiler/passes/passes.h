@@ -27,6 +27,9 @@ ir::Graph remove_channels(const ir::Graph& graph);
 /// Moves constant factors, such as BatchNormalization's, into weights, and adds up biases.
 ir::Graph fold_scales(const ir::Graph& graph);
 
+/// Computes only the part of a product, or of an elementwise result, that slices of it read.
+ir::Graph crop_results(const ir::Graph& graph);
+
 /// Avoids what CPUs are slow at: subnormal weights, repeated divisions and products with one-hot vectors.
 ir::Graph cheapen_arithmetic(const ir::Graph& graph);
 

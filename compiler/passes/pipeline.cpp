@@ -31,6 +31,7 @@ constexpr auto kGraphPasses = std::to_array<GraphPass>({
     {"sink-views", for_any_target<sink_views>},
     {"remove-channels", for_any_target<remove_channels>},
     {"fold-scales", for_any_target<fold_scales>},
+    {"crop-results", for_any_target<crop_results>},
     {"cheapen-arithmetic", for_any_target<cheapen_arithmetic>},
     {"unflatten-products", for_any_target<unflatten_products>},
     // It makes weights larger, and would magnify the error of narrow ones.

@@ -46,8 +46,11 @@ class Rewriter {
     if (node.is<External>())
       return builder_.call(std::get<External>(substitute(node.primitive, counters)), operands);
 
-    Candidate candidate{
-        builder_, {substitute(node.primitive, counters), {}, node.type, {}, node.origin}, operands, shared_};
+    Candidate candidate{builder_,
+                        {substitute(node.primitive, counters), {}, node.type, {}, node.origin},
+                        operands,
+                        shared_,
+                        node};
     for (const Dim& extent : node.shape) candidate.node.shape.push_back(extent.substitute(counters));
     for (const Value& operand : operands) candidate.node.operands.push_back(operand.node);
     if (const std::optional<Value> replacement = rule_(candidate)) {

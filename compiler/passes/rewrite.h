@@ -15,6 +15,7 @@ struct Candidate {
   ir::Node node;        ///< Its operands are in the new graph.
   ir::Values operands;  ///< The same operands.
   const std::unordered_set<const ir::Node*>& shared;
+  const ir::Node& original;
 
   /// Whether more than one node needs the value, so that replacing it for one would compute it twice.
   bool is_shared(ir::Value value) const { return shared.contains(value.node); }

@@ -13,7 +13,10 @@ bool rearranges(const Node& node) { return only_reshapes(node) || inverse_permut
 bool rearranges_computed_value(const Node& node) {
   if (!rearranges(node)) return false;
   const Node& source = *node.operands[0];
-  return source.is<Map, Reduce, Contract>() || rearranges_computed_value(source);
+  // An upsampled tensor need not be stored either, to be added to another.
+  const bool repeats = node.is<Merge>() && source.is<View>() &&
+                       always_less(element_count(source.operands[0]->shape), element_count(source.shape));
+  return repeats || source.is<Map, Reduce, Contract>() || rearranges_computed_value(source);
 }
 
 /// `x` arranged as the operand of `step` is, if that takes no copy.

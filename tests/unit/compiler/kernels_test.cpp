@@ -187,6 +187,8 @@ TEST_CASE("matrix products") {
     const Value a = net.shuffled_input({batch, net.extent(net.awkward()), inner});
     const Value b =
         constant ? net.weights({depth, columns}) : net.shuffled_input({batch, inner, net.extent(columns)});
+    if (constant && net.chance(3))
+      return Values{slice(abs(matmul(a, b)), 2, columns / 3, (columns + 1) / 2) * 2};
     return Values{net.chance(2) ? matmul(a, b) : move_axis(tanh(matmul(a, b) * 0.1), 1, 2)};
   });
 }

@@ -206,6 +206,14 @@ TEST_CASE("attention never holds all the scores of a head") {
   CHECK(schedule_of(net, {y}).workspace_bytes < 1000 * 1000);
 }
 
+TEST_CASE("only the columns that are used are multiplied") {
+  Net net;
+  const Value spectrum = abs(matmul(net.input({4, 32}), net.weights({32, 100})) + net.weights({100}));
+  const Schedule schedule = schedule_of(net, {slice(spectrum, 1, 10, 20) * slice(spectrum, 1, 15, 20)});
+  CHECK(multiply_adds(schedule) == 4 * 32 * 25);
+  CHECK(stages_of(schedule).size() == 2);
+}
+
 TEST_CASE("a cache grows in place") {
   Net net;
   const Value fresh = net.input({4, 1, 8});
