@@ -33,9 +33,10 @@ TargetList parse_targets(std::string_view list) {
   }
   std::vector<Target> named;
   for (const std::string& name : names) named.push_back(find_target(name));
-  // Within an architecture, a target has all the features of those that have fewer.
-  std::ranges::stable_sort(named, std::greater(),
-                           [](const Target& target) { return target.features.size(); });
+  // Within an architecture, a target has all the features of those that have fewer, and generic is last.
+  std::ranges::stable_sort(named, std::greater(), [](const Target& target) {
+    return std::pair(target.features.size(), target.is_32_bit());
+  });
 
   TargetList result{.targets = {named.front()}};
   for (const Target& target : named | std::views::drop(1)) {
@@ -44,6 +45,10 @@ TargetList parse_targets(std::string_view list) {
       fail<UsageError>(
           "--target: {} and {} are for different architectures. Generate the model once for each",
           named.front().name, target.name);
+    }
+    if (better.is_32_bit() && target.name != better.name) {
+      fail<UsageError>("--target: {} is not chosen at run time, so it cannot be in a list with {}",
+                       better.name, target.name);
     }
     if (target.features != better.features && kernel::has_optional_features(better)) {
       result.targets.push_back(target);

@@ -66,6 +66,13 @@
 #define ONNX2CPP_NAN NAN
 #endif
 
+// For a helper of an instruction or two, which -Os would otherwise call.
+#if defined(__arm__) && defined(__GNUC__)
+#define ONNX2CPP_INLINE static inline __attribute__((always_inline))
+#else
+#define ONNX2CPP_INLINE static inline
+#endif
+
 // A model may well compare a number with itself or with the least of its type. GCC 12 also reports its own
 // AVX-512 intrinsics as reading uninitialised values.
 #if defined(__clang__)
@@ -86,21 +93,39 @@
 #define ONNX2CPP_END_CODE
 #endif
 
+#if defined(__arm__) && defined(__GNUC__) && !defined(__ARM_FEATURE_UNALIGNED)
+// On a Cortex-M0, GCC would call memcpy for each number.
+template <typename T>
+struct __attribute__((packed, may_alias)) onnx2cpp_unaligned {
+  T value;
+};
+
+template <typename T>
+ONNX2CPP_INLINE T onnx2cpp_load(const void* address) {
+  return static_cast<const onnx2cpp_unaligned<T>*>(address)->value;
+}
+
+template <typename T>
+ONNX2CPP_INLINE void onnx2cpp_store(void* address, T value) {
+  static_cast<onnx2cpp_unaligned<T>*>(address)->value = value;
+}
+#else
 /// Reads memory of any type and alignment.
 template <typename T>
-static inline T onnx2cpp_load(const void* address) {
+ONNX2CPP_INLINE T onnx2cpp_load(const void* address) {
   T value;
   ONNX2CPP_COPY(&value, address, sizeof value);
   return value;
 }
 
 template <typename T>
-static inline void onnx2cpp_store(void* address, T value) {
+ONNX2CPP_INLINE void onnx2cpp_store(void* address, T value) {
   ONNX2CPP_COPY(address, &value, sizeof value);
 }
+#endif
 
 template <typename To, typename From>
-static inline To onnx2cpp_bitcast(From value) {
+ONNX2CPP_INLINE To onnx2cpp_bitcast(From value) {
   return onnx2cpp_load<To>(&value);
 }
 
@@ -138,12 +163,12 @@ static void onnx2cpp_parallel(const void* context, int32_t count, Task task, Arg
 }
 
 template <typename T>
-static inline T onnx2cpp_min(T a, T b) {
+ONNX2CPP_INLINE T onnx2cpp_min(T a, T b) {
   return a < b ? a : b;
 }
 
 template <typename T>
-static inline T onnx2cpp_max(T a, T b) {
+ONNX2CPP_INLINE T onnx2cpp_max(T a, T b) {
   return a > b ? a : b;
 }
 
@@ -281,6 +306,12 @@ static inline void onnx2cpp_store_low(void* address, __m128i low) {
   mm##_add_epi32(mm##_add_epi32(sum, mm##_madd_epi16(evens, mm##_srai_epi16(mm##_slli_epi16(b, 8), 8))), \
                  mm##_madd_epi16(odds, mm##_srai_epi16(b, 8)))
 
+/// The high word of each lane's signed product, from those of the even lanes and of the odd ones.
+#define ONNX2CPP_MULTIPLY_HIGH(mm, si, a, b)                                                 \
+  mm##_or_##si(mm##_srli_epi64(mm##_mul_epi32(a, b), 32),                                    \
+               mm##_and_##si(mm##_mul_epi32(mm##_srli_epi64(a, 32), mm##_srli_epi64(b, 32)), \
+                             mm##_slli_epi64(mm##_set1_epi32(-1), 32)))
+
 /// Lanes 0 to 7 are those of `a`, and 8 to 15 those of `b`.
 #define ONNX2CPP_SHUFFLE8(a, b, i0, i1, i2, i3, i4, i5, i6, i7)                                             \
   _mm256_blend_ps(_mm256_permutevar8x32_ps(a, _mm256_setr_epi32(i0, i1, i2, i3, i4, i5, i6, i7)),           \
@@ -292,7 +323,8 @@ static inline void onnx2cpp_store_low(void* address, __m128i low) {
 
 #if defined(ONNX2CPP_USE_NEON) && !defined(ONNX2CPP_HAS_NEON)
 #define ONNX2CPP_HAS_NEON
-#if !defined(__aarch64__) && !defined(_M_ARM64)
+// onnx2cpp_arm.h checks for ARMv7's.
+#if !defined(__aarch64__) && !defined(_M_ARM64) && !defined(ONNX2CPP_ARM_H)
 #error "This model was generated for AArch64. Generate it again with the --target that you compile for."
 #endif
 
@@ -364,8 +396,14 @@ static inline void onnx2cpp_store_low(void* address, uint8x8_t low) {
 /// The low 16 or 8 bits of each lane, side by side.
 static inline uint8x8_t onnx2cpp_narrow16(int32x4_t lanes) { return vreinterpret_u8_s16(vmovn_s32(lanes)); }
 
+#if defined(__aarch64__) || defined(_M_ARM64)
 static inline uint8x8_t onnx2cpp_narrow8(int32x4_t lanes) {
   return vuzp1_u8(onnx2cpp_narrow16(lanes), onnx2cpp_narrow16(lanes));
+}
+
+static inline int32x4_t onnx2cpp_multiply_high(int32x4_t a, int32x4_t b) {
+  return vuzp2q_s32(vreinterpretq_s32_s64(vmull_s32(vget_low_s32(a), vget_low_s32(b))),
+                    vreinterpretq_s32_s64(vmull_high_s32(a, b)));
 }
 
 /// The first two bytes of every lane, and then the last two.
@@ -379,5 +417,6 @@ static inline int8x16_t onnx2cpp_pairs(int32x4_t lanes) {
 #define ONNX2CPP_DOT(sum, a, b)                                                                           \
   vpadalq_s16(vpadalq_s16(sum, vmull_s8(vget_low_s8(onnx2cpp_pairs(a)), vget_low_s8(onnx2cpp_pairs(b)))), \
               vmull_high_s8(onnx2cpp_pairs(a), onnx2cpp_pairs(b)))
+#endif
 
 #endif  // ONNX2CPP_USE_NEON

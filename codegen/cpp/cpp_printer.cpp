@@ -34,12 +34,16 @@ std::string preamble(const Module& module, const Target& target) {
       module.name, target_names(module, target));
   if (target.architecture == Architecture::X86) text += "#define ONNX2CPP_USE_X86\n";
   if (target.architecture == Architecture::AArch64) text += "#define ONNX2CPP_USE_NEON\n";
+  const bool is_arm = uses_arm_header(target);
+  for (const auto& [feature, macro] : {std::pair("dsp", "DSP"), {"neon", "NEON"}, {"mve.fp", "HELIUM"}}) {
+    if (is_arm && target.has(feature)) text += format("#define ONNX2CPP_USE_{}\n", macro);
+  }
   text += format(
-      "#include \"onnx2cpp_kernel.h\"\n\n"
+      "#include \"onnx2cpp_{}.h\"\n\n"
       "#if ONNX2CPP_KERNEL_VERSION != {}\n"
       "#error \"onnx2cpp_kernel.h is from another version of onnx2cpp. Generate the model again.\"\n"
       "#endif\n\n",
-      kKernelHeaderVersion);
+      is_arm ? "arm" : "kernel", kKernelHeaderVersion);
   if (!module.weights.empty()) {
     text += format("struct {0};\nextern const {0} {1};\n\n", cpp::weights_struct(module),
                    module.weights_symbol());
@@ -59,15 +63,17 @@ bool widens_vectors(const Function& function) {
 /// The line before a function's signature, if it needs one.
 std::string attributes(const Function& function, const Target& target) {
   if (function.role != Function::Role::Kernel) return "";
-  // An in-order CPU loses more by waiting for each result than by spills.
-  const std::string_view kind =
-      widens_vectors(function) && !target.in_order ? "ONNX2CPP_UNSCHEDULED_KERNEL" : "ONNX2CPP_KERNEL";
+  // An in-order CPU loses more by waiting for each result than by spills, unless it has few registers.
+  const bool keeps_order = target.is_microcontroller() || (widens_vectors(function) && !target.in_order);
+  const std::string_view kind = keeps_order ? "ONNX2CPP_UNSCHEDULED_KERNEL" : "ONNX2CPP_KERNEL";
   if (target.architecture == Architecture::X86)
     return format("{} ONNX2CPP_TARGET(\"{}\")\n", kind, fmt::join(target.features, ","));
   return format("{}{}\n", kind, uses_optional_feature(function) ? " ONNX2CPP_DOT_PRODUCTS" : "");
 }
 
 }  // namespace
+
+bool uses_arm_header(const Target& target) { return target.has("thumb2"); }
 
 std::string print_cpp(const Module& module, const Target& target) {
   cpp::File file{module, target, cpp::Names(module.name)};

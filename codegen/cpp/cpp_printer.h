@@ -10,6 +10,9 @@ namespace onnx2cpp::kernel {
 /// NAME.cpp for a selected module. It includes "NAME.h", and declares the weights without defining them.
 std::string print_cpp(const Module& module, const Target& target);
 
+/// Whether that includes onnx2cpp_arm.h.
+bool uses_arm_header(const Target& target);
+
 /// NAME_weights.cpp, which defines the weights of a module that has any.
 std::string print_cpp_weights(const Module& module);
 

@@ -91,7 +91,10 @@ std::string print_cpp_weights(const Module& module) {
   text.reserve(4 * module.weights.size());
   for (int i = 0; i < length(parts); ++i)
     text += fmt::format("  unsigned char part{}[{}];\n", i, parts[i].size());
-  text += fmt::format("}};\n\nextern const {0} {1};\nconst {0} {1} = {{", type, module.weights_symbol());
+  text += fmt::format("}};\n\nextern const {} {};\n", type, module.weights_symbol());
+  if (!module.weights_section.empty())
+    text += fmt::format("__attribute__((section(\"{}\")))\n", module.weights_section);
+  text += fmt::format("const {} {} = {{", type, module.weights_symbol());
   for (const std::string_view part : parts) {
     if (part.back() == '\0') {
       append_literal(text, part.substr(0, part.size() - 1));

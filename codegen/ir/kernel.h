@@ -41,6 +41,22 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(Dot)          /* (sum, a, b): adds to each Int32 lane the products of its four bytes in a and */ \
                   /* b, which are Int32 too. b's are signed, and a's are if n is 1 */                \
   X(DotLane)      /* (sum, a, b): signed Dot with lane n of b, or a scalar. Made by selection */     \
+  X(DotAll)       /* (sum, a, b): adds to the Int32 scalar the products of all the signed bytes */   \
+                  /* of a and b, which are Int32 of any one width */                                 \
+  X(WidenPair)    /* (word): its bytes n and n + 2, sign-extended to 16-bit halves. n is 0 or 1. */  \
+                  /* This and the next three take and give Int32 scalars */                          \
+  X(WidenPairAdd) /* (halves, word): adds WidenPair to the halves, each of which wraps */            \
+  X(DualMultiplyAdd) /* (sum, a, b): adds the products of the low and of the high signed halves */   \
+  X(HalfMultiplyAdd) /* (sum, a, b): adds the product of one signed half of each: a's high */        \
+                  /* one if n & 1, and b's if n & 2 */                                               \
+  X(MultiplyHigh) /* (a, b): the high word of the product of Int32s, rounded down */                 \
+  X(MultiplyHighAdd) /* (sum, a, b): sum + MultiplyHigh(a, b) */                                     \
+  X(SaturateSigned) /* (a[, literal shift]): a >> shift, clamped to n bits. Made by selection */     \
+  X(SaturateUnsigned) /* the same, to [0, 2^n - 1]. Made by selection */                             \
+  X(AddScalar)    /* (vector, scalar): Add of a Splat. Made by selection, as are the next three */   \
+  X(SubScalar)    /* (vector, scalar) */                                                             \
+  X(MulScalar)    /* (vector, scalar) */                                                             \
+  X(FmaScalar)    /* (vector, scalar, vector) */                                                     \
   X(Splat)        /* (scalar) */                                                                     \
   X(SplatLane)    /* (vector): lane n in every lane */                                               \
   X(Pack)         /* (one scalar for each lane) */                                                   \
@@ -76,7 +92,7 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(For)          /* (begin, end): runs `body` while it is below `end`, in steps of n > 0. As an */  \
                   /* operand it is the counter */                                                    \
   X(If)           /* (Bool): runs `body` or `otherwise` */                                           \
-  X(Call)         /* (arguments): of the module's function `name`, which may be External */           \
+  X(Call)         /* (arguments): of the module's function `name`, which may be External */          \
   X(CallLibrary)  /* (arguments): of the C math function `name`. Made by selection */                \
   X(CallHook)     /* (function pointer, user pointer, Int32): of a `void (*)(void*, int32_t)` */     \
   X(Parallel)     /* (context, Int32 count, arguments): calls the Driver `name`, which has no */     \
@@ -154,6 +170,7 @@ struct Module {
   std::vector<Function> functions;  ///< Callees come first, and the entry is last.
   /// The constant global `weights_symbol()`, aligned to kAlignment. It is absent if empty.
   std::vector<std::byte> weights;
+  std::string weights_section;  ///< The linker section that they go in. Empty for the usual one.
   /// Private Int32 globals that start as zero, and that threads may race to set to the same value.
   std::vector<std::string> flags;
 

@@ -13,6 +13,15 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
   const int count = length(instruction.operands);
   const ValueType index = number(Type::Index);
   const ValueType mask = number(Type::Bool, instruction.type.lanes);
+  const ValueType word = number(Type::Int32);
+  const auto has_words = [&](int operands, int lanes) {
+    return count == operands && instruction.type == number(Type::Int32, lanes) &&
+           std::ranges::all_of(instruction.operands,
+                               [&](Id id) { return function[id].type == instruction.type; });
+  };
+  const auto immediate_is_below = [&](int limit) {
+    return instruction.immediate >= 0 && instruction.immediate < limit;
+  };
 
   if (op == Op::Cast || op == Op::Bitcast) return count == 1 && type(0).lanes == instruction.type.lanes;
   if (op == Op::Select)
@@ -31,6 +40,15 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
   switch (op) {
     case Op::Fma:
       return count == 3 && type(0) == instruction.type && type(1) == type(0) && type(2) == type(0);
+    case Op::DotAll:
+      return count == 3 && instruction.type == word && type(0) == word && type(1).element == Type::Int32 &&
+             type(2) == type(1);
+    case Op::WidenPair: return has_words(1, 1) && immediate_is_below(2);
+    case Op::WidenPairAdd: return has_words(2, 1) && immediate_is_below(2);
+    case Op::DualMultiplyAdd: return has_words(3, 1);
+    case Op::HalfMultiplyAdd: return has_words(3, 1) && immediate_is_below(4);
+    case Op::MultiplyHigh: return has_words(2, instruction.type.lanes);
+    case Op::MultiplyHighAdd: return has_words(3, instruction.type.lanes);
     case Op::Splat: return type(0) == number(instruction.type.element);
     case Op::Pack: return count == instruction.type.lanes;
     case Op::Extract:

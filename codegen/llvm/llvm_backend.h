@@ -10,7 +10,7 @@
 namespace onnx2cpp::kernel {
 
 struct LlvmOptions {
-  std::string triple;     ///< Empty for the target's usual Linux; for `generic`, this machine's.
+  std::string triple;     ///< Empty for the target's usual system; for `generic`, this machine's.
   std::string float_abi;  ///< "soft", "softfp", "hard", or empty for the triple's own.
 };
 

@@ -20,6 +20,8 @@ struct Operation {
 
 /// Any operation that works lane by lane.
 Value expand_arithmetic(const Operation& operation);
+/// Dot, and the other operations on the bytes and halves of Int32s.
+Value expand_packed(const Operation& operation);
 /// Splat, Pack, Extract and the shuffles.
 Value expand_shuffle(const Operation& operation);
 /// Loads and stores. A store gives no value.

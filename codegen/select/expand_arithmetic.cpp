@@ -91,29 +91,6 @@ Value float_extreme(Op op, Value a, Value b) {
   return is_number(a) ? picked : select(equal(a, a), picked, a);
 }
 
-Value dot(const Operation& operation) {
-  const Value sum = operation.operands[0];
-  const Value a = operation.operands[1];
-  const Value b = operation.operands[2];
-  const int other_sign = operation.immediate == 0 ? 1 : 0;
-  if (operation.table.find({Op::Dot, Type::Int32, Type::Int32, sum.lanes(), other_sign}) != nullptr) {
-    // Flipping the top bit of a byte and reading it with the other sign adds what 0x80 then reads as.
-    const Value tops = literal_like(sum, 0x80808080);
-    const Value excess =
-        operation.builder.add(Op::Dot, operation.type, {literal_like(sum, 0), tops, b}, other_sign);
-    return operation.builder.add(Op::Dot, operation.type, {sum, a ^ tops, b}, other_sign) - excess;
-  }
-  const auto byte = [](Value x, int i, bool is_signed) {
-    return is_signed ? (x << (24 - 8 * i)) >> 24 : (x >> (8 * i)) & 0xff;
-  };
-  Value total = sum;
-  for (int i = 0; i < 4; ++i) {
-    const Value factor = byte(a, i, operation.immediate != 0);
-    total = total + factor * byte(b, i, true);
-  }
-  return total;
-}
-
 Value on_integers(const Operation& operation, Value a, Value b) {
   switch (operation.op) {
     case Op::Neg: return 0 - a;
@@ -129,7 +106,6 @@ Value on_integers(const Operation& operation, Value a, Value b) {
       const Value left = as_signed(a);
       return left < as_signed(b);
     }
-    case Op::Dot: return dot(operation);
     default: return {};
   }
 }
@@ -152,7 +128,12 @@ Value expand_whole(const Operation& operation) {
   const Value a = operands.front();
   const Value b = operands.back();
   const Type type = b.type().element;
+  if (operation.op >= Op::Dot && operation.op <= Op::MultiplyHighAdd) return expand_packed(operation);
   switch (operation.op) {
+    case Op::Sqrt:
+      // The generated root divides twice, so without vector division each lane's own root is quicker.
+      if (a.lanes() > 1 && operation.table.find({Op::Div, type, type, a.lanes()}) == nullptr) return {};
+      break;
     case Op::Cast: return convert(a, operation.type.element);
     case Op::Bitcast: return cast(a, operation.type.element);  // Between integers: the others have rows.
     case Op::Truncate: return {};

@@ -49,6 +49,7 @@ class Access {
         ensure(type_ != floats(), "the target has no repeating loads");
         return bitcast(at(0, Op::LoadRepeated, floats(), {operands[2]}), type_.element);
       case Op::StoreNarrow: return at(0, Op::Store, {}, {cast(operands[2], narrow_scalar())});
+      case Op::Prefetch: return {};
       default: bug("the target has no such vectors in memory");
     }
   }
@@ -144,12 +145,25 @@ class Access {
     return result;
   }
 
+  Value gather_strided(int count, Value stride) {
+    Values offsets;
+    for (int lane = 0; lane < type_.lanes; ++lane) {
+      const int64_t steps = std::min(lane, count - 1) * (stride.literal() ? stride.literal()->as_int() : 1);
+      offsets.push_back(builder_.literal(Scalar::from_int(Type::Int32, steps)));
+    }
+    const Value vector = builder_.add(Op::Pack, number(Type::Int32, type_.lanes), offsets);
+    return at(0, Op::LoadIndexed, type_, {stride.literal() ? vector : vector * cast(stride, Type::Int32)});
+  }
+
   Value load_strided(int count, Value stride) {
     const int lanes = type_.lanes;
     const ValueType scalar = number(type_.element);
     if (count == 1 || (stride.literal() && stride.literal()->as_int() == 0)) {
       return builder_.splat(at(0, Op::Load, scalar), lanes);
     }
+    // Helium has no shuffles, and its gathers are as quick as its scalar loads.
+    if (operation_.table.target.has("mve.fp") && element_bytes_ == kLaneBytes && stride_in_lanes(stride) != 1)
+      return gather_strided(count, stride);
     if (const int64_t step = stride_in_lanes(stride)) {
       const int64_t span = (count - 1) * step + 1;
       if (step == 1 || step == 2 || (step == 4 && lanes > 4)) return take_evens(load_span(span), step);
@@ -207,10 +221,13 @@ Value expand_shuffle(const Operation& operation) {
     return op == Op::ZipHigh || op == Op::Odds ? operands[1] : operands[0];
   }
   if (type == Type::Float32) {
-    ensure(op == Op::Shuffle, "the target has no vectors of this width");
+    ensure(op >= Op::ZipLow || op == Op::SplatLane, "the target has no vectors of this width");
+    if (op == Op::SplatLane)
+      return builder.splat(builder.extract(operands[0], static_cast<int>(operation.immediate)), lanes);
     Values scalars;
     for (int lane = 0; lane < lanes; ++lane) {
-      const auto source = static_cast<int>(operands[lane + 2].literal()->as_int());
+      const auto source = op == Op::Shuffle ? static_cast<int>(operands[lane + 2].literal()->as_int())
+                                            : source_lane(op, lanes, lane);
       scalars.push_back(builder.extract(operands[source / lanes], source % lanes));
     }
     return builder.add(Op::Pack, operation.type, scalars);

@@ -1,4 +1,4 @@
-// AArch64's NEON, which every such CPU has. A Bool vector is a uint32x4_t of all ones or all zeros.
+// NEON, on AArch64 and on ARMv7. A Bool vector is a uint32x4_t of all ones or all zeros.
 #include <fmt/format.h>
 
 #include "codegen/select/table.h"
@@ -9,16 +9,6 @@ namespace {
 using fmt::format;
 
 constexpr int kLanes = 4;
-
-std::string_view suffix(Type type) {
-  if (type == Type::Float32) return "f32";
-  return type == Type::Int32 ? "s32" : "u32";
-}
-
-/// Adds the row whose intrinsic is `name`, with the suffix of the rows' type.
-void add(const Rows& rows, Op op, std::string_view name, std::string_view operands, int variant = kGeneral) {
-  rows.add(op, variant, format("{}_{}({})", name, suffix(rows.type), operands));
-}
 
 void add_scalar(Table& table) {
   const Rows real{table, Type::Float32};
@@ -35,71 +25,31 @@ void add_scalar(Table& table) {
 }
 
 void add_number(const Rows& rows) {
-  const std::string_view lane = suffix(rows.type);
-  add(rows, Op::Add, "vaddq", "$0, $1");
-  add(rows, Op::Sub, "vsubq", "$0, $1");
-  add(rows, Op::Mul, "vmulq", "$0, $1");
-  add(rows, Op::Min, "vminq", "$0, $1");
-  add(rows, Op::Max, "vmaxq", "$0, $1");
-  add(rows, Op::Equal, "vceqq", "$0, $1");
-  add(rows, Op::Less, "vcltq", "$0, $1");
-  add(rows, Op::LessEqual, "vcleq", "$0, $1");
-  add(rows, Op::Select, "vbslq", "$0, $1, $2");
-  add(rows, Op::Splat, "vdupq_n", "$0");
-  add(rows, Op::SplatLane, "vdupq_laneq", "$0, $n");
-  add(rows, Op::Extract, "vgetq_lane", "$0, $n");
-  add(rows, Op::ZipLow, "vzip1q", "$0, $1");
-  add(rows, Op::ZipHigh, "vzip2q", "$0, $1");
-  add(rows, Op::Evens, "vuzp1q", "$0, $1");
-  add(rows, Op::Odds, "vuzp2q", "$0, $1");
-  add(rows, Op::Load, "vld1q", "$p");
-  add(rows, Op::Store, "vst1q", "$p, $2");
-  rows.add(Op::Load, kAsBytes, format("vreinterpretq_{}_u8(onnx2cpp_load_bytes($p))", lane));
-  rows.add(Op::Store, kAsBytes, format("onnx2cpp_store_bytes($p, vreinterpretq_u8_{}($2))", lane));
-  rows.add(
-      Op::Pack,
-      format("vsetq_lane_{0}($3, vsetq_lane_{0}($2, vsetq_lane_{0}($1, vdupq_n_{0}($0), 1), 2), 3)", lane));
-  for (const Type to : {Type::Float32, Type::Int32, Type::UInt32}) {
-    rows.convert(Op::Bitcast, to,
-                 to == rows.type ? "$0" : format("vreinterpretq_{}_{}($0)", suffix(to), lane));
-    if (is_float(to) == is_float(rows.type)) continue;
-    // FCVTZS and FCVTZU saturate as Cast does.
-    const std::string convert = format("vcvtq_{}_{}($0)", suffix(to), lane);
-    rows.convert(Op::Cast, to, convert);
-    if (!is_float(to)) rows.convert(Op::Truncate, to, convert);
-  }
+  add_arm_vector_rows(rows);
+  add_arm_row(rows, Op::Min, "vminq", "$0, $1");
+  add_arm_row(rows, Op::Max, "vmaxq", "$0, $1");
+  add_arm_row(rows, Op::Equal, "vceqq", "$0, $1");
+  add_arm_row(rows, Op::Less, "vcltq", "$0, $1");
+  add_arm_row(rows, Op::LessEqual, "vcleq", "$0, $1");
+  add_arm_row(rows, Op::Select, "vbslq", "$0, $1, $2");
+  rows.add(Op::Pack,
+           format("vsetq_lane_{0}($3, vsetq_lane_{0}($2, vsetq_lane_{0}($1, vdupq_n_{0}($0), 1), 2), 3)",
+                  arm_suffix(rows.type)));
 }
 
-void add_float(const Rows& rows) {
-  add(rows, Op::Neg, "vnegq", "$0");
-  add(rows, Op::Abs, "vabsq", "$0");
-  add(rows, Op::Sqrt, "vsqrtq", "$0");
-  add(rows, Op::Floor, "vrndmq", "$0");
-  add(rows, Op::Ceil, "vrndpq", "$0");
-  add(rows, Op::Round, "vrndnq", "$0");
-  rows.convert(Op::Nearest, Type::Int32, "vcvtnq_s32_f32($0)", "call $R @llvm.aarch64.neon.fcvtns($0)");
-  add(rows, Op::Div, "vdivq", "$0, $1");
-  add(rows, Op::Fma, "vfmaq", "$2, $0, $1");
-  add(rows, Op::FmaLane, "vfmaq_laneq", "$2, $0, $1, $n");
-  rows.add(Op::LoadHalf, "vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16($p)))");
+void add_partial_moves(const Rows& rows) {
   for (int count = 1; count < kLanes; ++count) {
     rows.add(Op::LoadFirst, count, format("onnx2cpp_load_first<{}>($p)", count));
     rows.add(Op::StoreFirst, count, format("onnx2cpp_store_first<{}>($p, $2)", count));
   }
 }
 
-void add_bitwise(const Rows& rows) {
-  add(rows, Op::And, "vandq", "$0, $1");
-  add(rows, Op::Or, "vorrq", "$0, $1");
-  add(rows, Op::Xor, "veorq", "$0, $1");
-}
-
-void add_shifts(const Rows& rows) {
-  const std::string count = rows.type == Type::Int32 ? "$1" : "vreinterpretq_s32_u32($1)";
-  add(rows, Op::ShiftLeft, "vshlq_n", "$0, #1", kByLiteral);
-  add(rows, Op::ShiftRight, "vshrq_n", "$0, #1", kByLiteral);
-  add(rows, Op::ShiftLeft, "vshlq", "$0, " + count, kInRange);
-  add(rows, Op::ShiftRight, "vshlq", format("$0, vnegq_s32({})", count), kInRange);
+void add_mask(const Rows& rows) {
+  add_arm_row(rows, Op::And, "vandq", "$0, $1");
+  add_arm_row(rows, Op::Or, "vorrq", "$0, $1");
+  add_arm_row(rows, Op::Xor, "veorq", "$0, $1");
+  add_arm_row(rows, Op::Not, "vmvnq", "$0");
+  rows.add(Op::Bitcast, "$0");
 }
 
 void add_narrow_moves(const Rows& rows) {
@@ -161,25 +111,85 @@ void add_dot(const Rows& rows) {
               "%first = insertelement $R poison, $2, i32 0;" + sdot_lane("$R %first"));
 }
 
+void add_aarch64(const Rows& real) {
+  add_scalar(real.table);
+  for (const Type type : kArmLaneTypes) {
+    const Rows rows = real.of(type);
+    add_arm_row(rows, Op::SplatLane, "vdupq_laneq", "$0, $n");
+    add_arm_row(rows, Op::ZipLow, "vzip1q", "$0, $1");
+    add_arm_row(rows, Op::ZipHigh, "vzip2q", "$0, $1");
+    add_arm_row(rows, Op::Evens, "vuzp1q", "$0, $1");
+    add_arm_row(rows, Op::Odds, "vuzp2q", "$0, $1");
+  }
+  add_arm_row(real, Op::Sqrt, "vsqrtq", "$0");
+  add_arm_row(real, Op::Floor, "vrndmq", "$0");
+  add_arm_row(real, Op::Ceil, "vrndpq", "$0");
+  add_arm_row(real, Op::Round, "vrndnq", "$0");
+  real.convert(Op::Nearest, Type::Int32, "vcvtnq_s32_f32($0)", "call $R @llvm.aarch64.neon.fcvtns($0)");
+  add_arm_row(real, Op::Div, "vdivq", "$0, $1");
+  add_arm_row(real, Op::FmaLane, "vfmaq_laneq", "$2, $0, $1, $n");
+  real.add(Op::LoadHalf, "vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16($p)))");
+  add_dot(real.of(Type::Int32));
+}
+
+/// See onnx2cpp_dot.
+std::string armv7_dot_llvm() {
+  const auto half = [](int which, int count, std::string_view vector) {
+    return format("shufflevector {0}, <{1} x i{2}> poison, <{3} x i32> <{4}>", vector, 2 * count, 64 / count,
+                  count, comma_list(count, [&](int i) { return format("i32 {}", which * count + i); }));
+  };
+  std::string text = "%a = bitcast $1 to <16 x i8>; %b = bitcast $2 to <16 x i8>;";
+  for (const int part : {0, 1}) {
+    const std::string pairs = format("<4 x i32> %pairs{}", part);
+    text += format(
+        "%a{0} = {1}; %b{0} = {2};"
+        "%products{0} = call <8 x i16> @llvm.arm.neon.vmulls(<8 x i8> %a{0}, <8 x i8> %b{0});"
+        "%pairs{0} = call $R @llvm.arm.neon.vpaddls(<8 x i16> %products{0}); %low{0} = {3}; %high{0} = {4};"
+        "%dots{0} = call <2 x i32> @llvm.arm.neon.vpadd(<2 x i32> %low{0}, <2 x i32> %high{0});",
+        part, half(part, 8, "<16 x i8> %a"), half(part, 8, "<16 x i8> %b"), half(0, 2, pairs),
+        half(1, 2, pairs));
+  }
+  return text +
+         "%dots = shufflevector <2 x i32> %dots0, <2 x i32> %dots1, <4 x i32> <i32 0, i32 1, i32 2, i32 3>;"
+         "add $0, %dots";
+}
+
+/// ARMv7 takes lanes from a half of a vector, and has no division, root or rounding of vectors.
+void add_armv7(const Rows& real) {
+  for (const Type type : kArmLaneTypes) {
+    const Rows rows = real.of(type);
+    const std::string_view suffix = arm_suffix(type);
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto of = [&](std::string_view vector) {
+        return format("vget_{}_{}({}), {}", lane < 2 ? "low" : "high", suffix, vector, lane % 2);
+      };
+      add_arm_row(rows, Op::SplatLane, "vdupq_lane", of("$0"), lane);
+      if (is_float(type)) add_arm_row(rows, Op::FmaLane, "vmlaq_lane", "$2, $0, " + of("$1"), lane);
+    }
+    rows.add(Op::ZipLow, format("vzipq_{}($0, $1).val[0]", suffix));
+    rows.add(Op::ZipHigh, format("vzipq_{}($0, $1).val[1]", suffix));
+    rows.add(Op::Evens, format("vuzpq_{}($0, $1).val[0]", suffix));
+    rows.add(Op::Odds, format("vuzpq_{}($0, $1).val[1]", suffix));
+  }
+  real.add(Op::LoadHalf, "onnx2cpp_load_halves($p)",
+           "%halves = load <4 x i16>, $0, align 2; call $R @llvm.arm.neon.vcvthf2fp(<4 x i16> %halves)");
+  real.of(Type::Int32).add(Op::Dot, 1, "onnx2cpp_dot($0, $1, $2)", armv7_dot_llvm());
+}
+
 }  // namespace
 
 void add_neon_rows(Table& table) {
-  add_scalar(table);
   const Rows real{table, Type::Float32, kLanes};
-  add_number(real);
-  add_float(real);
-  for (const Type type : {Type::Int32, Type::UInt32}) {
-    add_number(real.of(type));
-    add_bitwise(real.of(type));
-    add_shifts(real.of(type));
-  }
-  add(real.of(Type::Int32), Op::Abs, "vabsq", "$0");
-  add_dot(real.of(Type::Int32));
+  for (const Type type : kArmLaneTypes) add_number(real.of(type));
+  add_partial_moves(real);
   for (const Type type : kNarrowTypes) add_narrow_moves(real.of(type));
-  const Rows mask = real.of(Type::Bool);
-  add_bitwise(mask);
-  add(mask, Op::Not, "vmvnq", "$0");
-  mask.add(Op::Bitcast, "$0");
+  add_mask(real.of(Type::Bool));
+  real.of(Type::Int32).add(Op::MultiplyHigh, "onnx2cpp_multiply_high($0, $1)");
+  if (table.target.is_32_bit()) {
+    add_armv7(real);
+  } else {
+    add_aarch64(real);
+  }
 }
 
 }  // namespace onnx2cpp::kernel

@@ -123,6 +123,13 @@ std::string whole_access(const RowKey& key) {
   return key.lanes > 1 ? access + ", align 4" : access;
 }
 
+std::string multiply_high(int lanes) {
+  return format(
+      "%a = sext $0 to {0}; %b = sext $1 to {0}; %product = mul nsw {0} %a, %b;"
+      "%high = lshr {0} %product, {1}; trunc {0} %high to $R",
+      lanes == 1 ? "i64" : format("<{} x i64>", lanes), lanes == 1 ? "32" : "splat (i64 32)");
+}
+
 std::string pack(int lanes) {
   std::string text = "%v0 = insertelement $R poison, $0, i32 0";
   for (int lane = 1; lane < lanes; ++lane) {
@@ -160,6 +167,7 @@ std::string portable_llvm(const RowKey& key) {
     case Op::Add: return arithmetic("add");
     case Op::Sub: return arithmetic("sub");
     case Op::Mul: return arithmetic("mul");
+    case Op::MultiplyHigh: return multiply_high(key.lanes);
     case Op::Div: return format("{}div $0, %1", floating ? 'f' : sign);
     case Op::Rem: return format("{}rem $0, %1", sign);
     case Op::Min:

@@ -24,7 +24,7 @@ void add_common(const Rows& rows) {
   rows.add(Op::Store, "$e = $2");
   rows.add(Op::Load, kAsBytes, format("onnx2cpp_load<{}>($p)", name));
   rows.add(Op::Store, kAsBytes, format("onnx2cpp_store<{}>($p, $2)", name));
-  rows.add(Op::Prefetch, "ONNX2CPP_PREFETCH($p)");
+  if (rows.table.target.has_caches) rows.add(Op::Prefetch, "ONNX2CPP_PREFETCH($p)");
   if (rows.type == Type::Bool) return;
   rows.add(Op::Less, "$0 < $1");
   rows.add(Op::LessEqual, "$0 <= $1");
@@ -101,9 +101,12 @@ void add_scalar_rows(Table& table) {
     if (is_float(type)) add_float(rows);
     if (is_integer(type)) add_integer(rows);
   }
-  const Rows flags{table, Type::Int32};
-  flags.add(Op::Load, kAtomic, "onnx2cpp_load_flag($p)");
-  flags.add(Op::Store, kAtomic, "onnx2cpp_store_flag($p, $2)");
+  const Rows word{table, Type::Int32};
+  word.add(Op::Load, kAtomic, "onnx2cpp_load_flag($p)");
+  word.add(Op::Store, kAtomic, "onnx2cpp_store_flag($p, $2)");
+  // On a Cortex-M0, this would call the compiler's library.
+  if (!table.target.is_32_bit() || table.target.has("thumb2"))
+    word.add(Op::MultiplyHigh, "int32_t((int64_t($0) * $1) >> 32)");
 }
 
 }  // namespace onnx2cpp::kernel

@@ -1,6 +1,7 @@
 #include "codegen/select/table.h"
 
 #include <mutex>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -21,15 +22,17 @@ const Spelling* Table::find(const RowKey& key) const {
 
 const Table& table_for(const Target& target) {
   static std::mutex mutex;
-  static std::map<std::pair<Architecture, std::vector<std::string>>, Table> tables;
+  static std::map<std::tuple<Architecture, std::vector<std::string>, bool>, Table> tables;
   const std::scoped_lock lock(mutex);
-  const auto [entry, is_new] = tables.try_emplace({target.architecture, target.features});
+  const auto [entry, is_new] = tables.try_emplace({target.architecture, target.features, target.has_caches});
   Table& table = entry->second;
   if (is_new) {
     table.target = target;
     add_scalar_rows(table);
     if (target.architecture == Architecture::X86) add_x86_rows(table);
-    if (target.architecture == Architecture::AArch64) add_neon_rows(table);
+    if (target.architecture == Architecture::Arm) add_thumb_rows(table);
+    if (target.architecture == Architecture::AArch64 || target.has("neon")) add_neon_rows(table);
+    if (target.has("mve.fp")) add_helium_rows(table);
   }
   return table;
 }

@@ -14,6 +14,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "codegen/ir/kernel.h"
 #include "compiler/target/target.h"
@@ -21,10 +22,10 @@
 namespace onnx2cpp::kernel {
 
 /// A row's variant narrows what it applies to. It is one of these, or a number that is not negative: the
-/// literal count of a partial or narrow access, the lane of Extract, or the immediate of Dot.
+/// literal count of a partial or narrow access, or the immediate of an operation on lanes, bytes or halves.
 constexpr int kGeneral = -1;
 constexpr int kInRange = -2;    ///< An integer division that cannot trap, or a shift by less than the width.
-constexpr int kByLiteral = -3;  ///< A shift by a literal that is less than the width.
+constexpr int kByLiteral = -3;  ///< A shift by a literal that is less than the width, saturated too.
 constexpr int kAsBytes = -4;    ///< An access to memory that may have another type, and any alignment.
 constexpr int kAtomic = -5;     ///< An access to one of the module's flags.
 constexpr int kByScalar = -6;   ///< A DotLane whose last operand is a scalar.
@@ -41,6 +42,7 @@ struct RowKey {
 
 /// What LoadNarrow and StoreNarrow have rows for. Bool moves as UInt8.
 constexpr std::array kNarrowTypes = {Type::Int8, Type::UInt8, Type::Int16, Type::UInt16};
+constexpr std::array kArmLaneTypes = {Type::Float32, Type::Int32, Type::UInt32};
 
 struct Table {
   Target target;
@@ -70,7 +72,19 @@ struct Rows {
 
 void add_scalar_rows(Table& table);
 void add_x86_rows(Table& table);
+/// For AArch64, and for ARMv7.
 void add_neon_rows(Table& table);
+/// The scalar instructions of 32-bit Arm.
+void add_thumb_rows(Table& table);
+void add_helium_rows(Table& table);
+
+/// What ends the names of NEON's and Helium's intrinsics for a vector of `type`, such as "f32".
+std::string_view arm_suffix(Type type);
+/// Adds the row whose intrinsic is `name`, with the suffix of the rows' type.
+void add_arm_row(const Rows& rows, Op op, std::string_view name, std::string_view operands,
+                 int variant = kGeneral);
+/// What NEON and Helium spell alike for vectors of 32-bit numbers.
+void add_arm_vector_rows(const Rows& rows);
 
 /// The spelling in LLVM's instructions that are the same on every target.
 std::string portable_llvm(const RowKey& key);

@@ -90,6 +90,8 @@ void add_integer(const Rows& rows, const Width& mm) {
   rows.add(Op::Add, mm("add_epi32($0, $1)"));
   rows.add(Op::Sub, mm("sub_epi32($0, $1)"));
   rows.add(Op::Mul, mm("mullo_epi32($0, $1)"));
+  if (is_signed)
+    rows.add(Op::MultiplyHigh, format("ONNX2CPP_MULTIPLY_HIGH({}, si{}, $0, $1)", mm.mm, mm.bits));
   rows.add(Op::Min, mm(format("min_{}($0, $1)", lane)));
   rows.add(Op::Max, mm(format("max_{}($0, $1)", lane)));
   rows.add(Op::And, mm("and_si@($0, $1)"));

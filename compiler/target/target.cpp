@@ -45,11 +45,64 @@ Target with_dot_product(Target target) {
   return target;
 }
 
-std::vector<Target> make_targets() {
-  const Target generic{.name = "generic", .description = "Plain C++ for any CPU", .llvm_tuning = "generic"};
+Target with_triple(Target target, std::string triple) {
+  target.triple = std::move(triple);
+  return target;
+}
 
-  const Target sse{
-      .architecture = Architecture::X86, .max_lanes = 4, .min_lanes = 4, .unsigned_activations = true};
+std::vector<Target> cortex_m_targets() {
+  const auto core = [](const Target& base, const char* name, const char* description, const char* triple,
+                       const std::vector<std::string>& features = {}) {
+    return with_triple(extend(base, name, description, name, features), triple);
+  };
+  const Target thumb{.architecture = Architecture::Arm,
+                     .vector_registers = 0,
+                     .scalar_registers = 7,
+                     .in_order = true,
+                     .has_fpu = false,
+                     .has_caches = false};
+  const Target m0 = core(thumb, "cortex-m0", "Arm Cortex-M0 and M0+", "thumbv6m-none-eabi");
+  Target m3 = core(m0, "cortex-m3", "Arm Cortex-M3", "thumbv7m-none-eabi", {"thumb2"});
+  m3.scalar_registers = 13;
+  Target m4 = core(m3, "cortex-m4", "Arm Cortex-M4, with DSP instructions", "thumbv7em-none-eabihf", {"dsp"});
+  m4.vector_registers = 32;  // Those of the FPU, of one lane each.
+  m4.has_fpu = m4.dual_multiply = true;
+  const Target m7 = core(m4, "cortex-m7", "Arm Cortex-M7, with DSP instructions", "thumbv7em-none-eabihf");
+  const Target m33 =
+      core(m4, "cortex-m33", "Arm Cortex-M33, with DSP instructions", "thumbv8m.main-none-eabihf");
+  const char* const helium = "thumbv8.1m.main-none-eabihf";
+  Target m55 = core(m4, "cortex-m55", "Arm Cortex-M55, with Helium", helium, {"mve.fp"});
+  m55.max_lanes = m55.min_lanes = 4;
+  m55.vector_registers = 8;
+  m55.flushes_subnormals = m55.fused_multiply_add = m55.multiply_by_scalar = true;
+  m55.masked_access = m55.masked_narrow_access = m55.vector_dot_to_scalar = true;
+  Target m85 = with_caches(core(m55, "cortex-m85", "Arm Cortex-M85, with Helium", helium), 32, 32);
+  m85.has_caches = true;
+  return {m0, m3, m4, m7, m33, m55, m85};
+}
+
+Target cortex_a7() {
+  return {.name = "cortex-a7",
+          .description = "32-bit Arm Cortex-A7 and later, with NEON and VFPv4",
+          .architecture = Architecture::Arm,
+          .features = {"thumb2", "dsp", "vfp4", "neon"},
+          .llvm_tuning = "cortex-a7",
+          .triple = "armv7a-unknown-linux-gnueabihf",
+          .max_lanes = 4,
+          .min_lanes = 4,
+          .in_order = true,
+          .flushes_subnormals = true,
+          .fused_multiply_add = true,
+          .multiply_by_lane = true,
+          .dual_multiply = true};
+}
+
+std::vector<Target> targets_of_64_bits() {
+  const Target sse{.architecture = Architecture::X86,
+                   .triple = "x86_64-unknown-linux-gnu",
+                   .max_lanes = 4,
+                   .min_lanes = 4,
+                   .unsigned_activations = true};
   const Target v2 =
       extend(sse, "x86-64-v2", "x86-64 with SSE4.2", "x86-64-v2", {"ssse3", "sse4.1", "sse4.2"});
   Target v3 =
@@ -70,9 +123,11 @@ std::vector<Target> make_targets() {
                     .architecture = Architecture::AArch64,
                     .features = {"neon"},
                     .llvm_tuning = "generic",
+                    .triple = "aarch64-unknown-linux-gnu",
                     .max_lanes = 4,
                     .min_lanes = 4,
                     .vector_registers = 32,
+                    .scalar_registers = 29,
                     .in_order = true,
                     .fused_multiply_add = true,
                     .multiply_by_lane = true};
@@ -83,8 +138,7 @@ std::vector<Target> make_targets() {
   const auto dot = [&](const char* name, const std::string& cpu) {
     return with_dot_product(extend(neon, name, cpu + ", with NEON and dot products", name, {"dotprod"}));
   };
-  return {generic,
-          v2,
+  return {v2,
           v3,
           v4,
           with_caches(vnni("icelake-server", "Intel Ice Lake and later"), 48, 1280),
@@ -94,6 +148,14 @@ std::vector<Target> make_targets() {
           with_caches(dot("cortex-a55", "Arm Cortex-A55"), 32, 128),
           with_caches(out_of_order(dot("cortex-a76", "Arm Cortex-A76")), 64, 512),
           with_caches(out_of_order(dot("neoverse-v1", "Arm Neoverse V1")), 64, 1024)};
+}
+
+std::vector<Target> make_targets() {
+  std::vector<Target> targets = {
+      {.name = "generic", .description = "Plain C++ for any CPU", .llvm_tuning = "generic"}};
+  for (const std::vector<Target>& group : {targets_of_64_bits(), {cortex_a7()}, cortex_m_targets()})
+    targets.insert(targets.end(), group.begin(), group.end());
+  return targets;
 }
 
 /// What this machine is.

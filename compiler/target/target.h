@@ -8,7 +8,8 @@
 
 namespace onnx2cpp {
 
-enum class Architecture : uint8_t { Generic, X86, AArch64 };
+/// Arm is the 32-bit one: Cortex-M and ARMv7-A.
+enum class Architecture : uint8_t { Generic, X86, AArch64, Arm };
 
 struct Target {
   std::string name;
@@ -17,27 +18,42 @@ struct Target {
   /// The extensions that code may use, spelled as GCC and LLVM spell them, such as "avx2".
   std::vector<std::string> features;
   std::string llvm_tuning;  ///< The CPU that LLVM schedules for.
+  std::string triple;       ///< The system that its objects are usually for. Empty for this machine's.
 
   /// 32-bit lanes in the widest and narrowest vectors. Each power of two between them exists too.
   /// Both are 1 without vectors.
   int max_lanes = 1;
   int min_lanes = 1;
   int vector_registers = 16;
-  bool in_order =
-      false;  ///< Some of its CPUs wait for each result, unless the compiler puts other work between.
+  int scalar_registers = 13;  ///< The general registers that a kernel can use.
+  /// Some of its CPUs wait for each result, unless the compiler puts other work between.
+  bool in_order = false;
+  bool has_fpu = true;  ///< Without one, each float operation is a call into the compiler's library.
+  bool flushes_subnormals = false;  ///< Arithmetic on float vectors takes and gives zero in their place.
   bool fused_multiply_add = false;
   bool multiply_by_lane = false;  ///< A multiply-add can take one lane of a vector as its factor.
-  bool masked_access = false;     ///< Loads and stores can stop after a number of lanes given at run time.
-  bool repeating_loads = false;   ///< One load can repeat two or four elements across a vector.
+  /// Vector Add, Sub, Mul and Fma can take a Splat or a literal from a general register.
+  bool multiply_by_scalar = false;
+  bool masked_access = false;    ///< Loads and stores can stop after a number of lanes given at run time.
+  bool repeating_loads = false;  ///< One load can repeat two or four elements across a vector.
   bool masked_narrow_access = false;  ///< So can those of 8- and 16-bit elements.
   /// One instruction adds the products of four bytes to each lane.
   bool dot_product = false;
   /// Whether such products take the activations as unsigned. Weights are always signed.
   bool unsigned_activations = false;
+  /// WidenPair, DualMultiplyAdd and their kin are one instruction each: Arm's DSP extension.
+  bool dual_multiply = false;
+  bool vector_dot_to_scalar = false;  ///< DotAll is one instruction.
+  /// Without caches, all memory is equally near: the sizes below mean nothing, and Prefetch is dropped.
+  bool has_caches = true;
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{256} << 10;
 
   bool has(std::string_view feature) const;
+  /// Whether pointers, and so Index, are sure to have only 32 bits.
+  bool is_32_bit() const { return architecture == Architecture::Arm; }
+  /// Whether it is a Cortex-M.
+  bool is_microcontroller() const { return triple.starts_with("thumb"); }
 };
 
 /// Every named target. `native` is not among them.

@@ -89,9 +89,10 @@ void add_operations(std::vector<Case>& cases, Type type, int lanes) {
   cases.push_back(operation(ScalarOp::Select, type, lanes, inputs));
 }
 
-void add_conversions(std::vector<Case>& cases, Type type, int lanes) {
+void add_conversions(std::vector<Case>& cases, const Target& target, Type type, int lanes) {
   for (const Type to : types_for(lanes)) {
-    if (to == type) continue;
+    // The harness lays out an Index in 64 bits.
+    if (to == type || (to == Type::Index && target.is_32_bit())) continue;
     cases.push_back(operation(ScalarOp::Cast, to, lanes, {edge_values(type)}));
     const auto has_bits = [](Type side) { return side != Type::Bool && side != Type::Index; };
     if (bytes_of(to) == bytes_of(type) && has_bits(to) && has_bits(type)) {
@@ -131,7 +132,7 @@ void add_arithmetic_cases(std::vector<Case>& cases, const Target& target, bool e
     for (const Type type : types_for(lanes)) {
       if (lanes == 1 && type != Type::Float32 && !every_type) continue;
       add_operations(cases, type, lanes);
-      add_conversions(cases, type, lanes);
+      add_conversions(cases, target, type, lanes);
       if (type == Type::Bool) continue;
       cases.push_back(multiply_add(type, lanes));
       cases.push_back(literals(type, lanes));

@@ -11,6 +11,8 @@ namespace onnx2cpp::kernel::test {
 /// every target, so they are included only if `every_type`.
 void add_arithmetic_cases(std::vector<Case>& cases, const Target& target, bool every_type);
 void add_dot_cases(std::vector<Case>& cases, const Target& target);
+/// Products of halves and high words, DotAll, and the sequences that selection fuses for 32-bit Arm.
+void add_fixed_point_cases(std::vector<Case>& cases, const Target& target);
 /// What quantized kernels need besides: narrow accesses, float16, words of four bytes, and rounding to
 /// integers.
 void add_quantized_cases(std::vector<Case>& cases, const Target& target);

@@ -42,8 +42,19 @@ bool agrees(const Case& item, Scalar actual, Scalar expected) {
   return std::abs(a - b) <= std::max(item.absolute, std::ldexp(item.ulps, exponent - (is_single ? 23 : 52)));
 }
 
+bool is_subnormal(Scalar x) {
+  return x.type == Type::Float32 && std::fpclassify(static_cast<float>(x.as_double())) == FP_SUBNORMAL;
+}
+
+/// Whether flushing subnormal numbers explains the difference in element `i`.
+bool is_flushed(const Case& item, int i, Scalar actual) {
+  if (!item.computes_in_lanes) return false;
+  return (is_subnormal(*item.expected[i]) && actual.as_double() == 0) ||
+         std::ranges::any_of(item.inputs, [&](const Numbers& input) { return is_subnormal(input[i]); });
+}
+
 /// The first wrong element, in words, or nothing.
-std::string first_fault(const Case& item, const char* output) {
+std::string first_fault(const Case& item, const Target& target, const char* output) {
   const Type type = output_type(item);
   Scalar untouched{type};
   std::memset(&untouched.bits, kUntouched, bytes_of(type));
@@ -51,6 +62,7 @@ std::string first_fault(const Case& item, const char* output) {
     Scalar actual{type};
     std::memcpy(&actual.bits, output + i * bytes_of(type), bytes_of(type));
     if (item.expected[i] ? agrees(item, actual, *item.expected[i]) : actual == untouched) continue;
+    if (target.flushes_subnormals && is_flushed(item, i, actual)) continue;
     std::string operands;
     for (const Numbers& input : item.inputs) operands += i < length(input) ? " " + input[i].str() : "";
     return fmt::format("{} [{}] of{} is {}, not {}", item.name, i, operands, actual.str(),
@@ -124,6 +136,23 @@ void add_entry(Module& module, const std::function<void(Builder&, Value, Value)>
   module.functions.push_back(entry.finish());
 }
 
+Module module_of(const std::string& target_name, Type type,
+                 const std::function<Value(Value, Value)>& formula) {
+  const Target target = find_target(target_name);
+  const int lanes = target.max_lanes;
+  Builder kernel("layer", Function::Role::Kernel);
+  const Value x = kernel.parameter("x", const_pointer(type));
+  const Value y = kernel.parameter("y", pointer(type));
+  const Value first = kernel.load(x, 0, lanes);
+  kernel.store(y, 0, formula(first, kernel.load(x, lanes, lanes)));
+  Module module{.name = "subject", .functions = {kernel.finish()}};
+  add_entry(module, [&](Builder& entry, Value input, Value output) {
+    const Value source = entry.access(Op::Offset, const_pointer(type), input, 0);
+    entry.call("layer", {}, {source, entry.access(Op::Offset, pointer(type), output, 0)});
+  });
+  return select_instructions(module, target);
+}
+
 const Numbers& tail_numbers() {
   static const Numbers kNumbers = [] {
     Numbers numbers;
@@ -138,7 +167,9 @@ Case elementwise(std::string name, int lanes, std::vector<Numbers> inputs,
                  const std::function<Scalar(const Numbers&)>& reference) {
   const int count = (length(inputs.front()) + lanes - 1) / lanes * lanes;
   for (Numbers& input : inputs) input.resize(count, Scalar(input.front()));
-  Case item{.name = fmt::format("{} in {} lanes", name, lanes), .inputs = std::move(inputs)};
+  Case item{.name = fmt::format("{} in {} lanes", name, lanes),
+            .inputs = std::move(inputs),
+            .computes_in_lanes = lanes > 1};
   for (int i = 0; i < count; ++i) {
     Numbers operands;
     for (const Numbers& input : item.inputs) operands.push_back(input[i]);
@@ -158,11 +189,13 @@ void check(const std::vector<Case>& cases, const std::vector<Route>& routes) {
   const Program program = link(cases);
   for (const Route& route : routes) {
     INFO(route.target << " through " << (route.kind == Route::Kind::Cpp ? route.compiler : "LLVM"));
-    const Module selected = select_instructions(program.module, find_target(route.target));
+    const Target target = find_target(route.target);
+    const Module selected = select_instructions(program.module, target);
     const Outcome outcome = run(selected, route, program.input, program.output);
     REQUIRE(outcome.status == 0);
     for (int i = 0; i < length(cases); ++i) {
-      const std::string fault = first_fault(cases[i], outcome.output.data() + program.output_starts[i]);
+      const std::string fault =
+          first_fault(cases[i], target, outcome.output.data() + program.output_starts[i]);
       INFO(fault);
       CHECK(fault.empty());
     }

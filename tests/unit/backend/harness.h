@@ -21,10 +21,13 @@ struct Route {
   std::string compiler;  ///< With its flags. It only links an Object.
   std::string emulator;
   bool has_hook = false;  ///< Whether the context's parallel_for is `run_backwards`, or null.
+  std::string linker;     ///< With its flags, if the compiler does not link too.
 };
 
-/// The JIT and GCC for a target that runs here; an object and the cross compiler for AArch64 otherwise.
+/// The JIT and GCC for a target that runs here; an object and the cross compiler, emulated, otherwise.
 std::vector<Route> routes_for(const std::string& target);
+/// Clang for a target of 32-bit Arm.
+Route clang_route_for(const std::string& target);
 /// Empty where the tool is not installed.
 std::string gcc();
 std::string clang();
@@ -44,6 +47,10 @@ Outcome run(const Module& module, const Route& route, const std::string& input, 
 /// Adds the entry, which checks the CPU and then hands its input and output, as bytes, to `body`.
 void add_entry(Module& module, const std::function<void(Builder&, Value input, Value output)>& body);
 
+/// A selected module with one kernel, which stores `formula` of the first two vectors of its input.
+Module module_of(const std::string& target_name, Type type,
+                 const std::function<Value(Value, Value)>& formula);
+
 struct Case {
   std::string name;
   std::vector<Numbers> inputs;
@@ -56,6 +63,8 @@ struct Case {
   bool any_zero = false;  ///< Whether a zero may have the other sign.
   /// Whether the last input is the last bytes of `tail_numbers()`, with unreadable memory after it.
   bool reads_tail = false;
+  /// Whether it computes in vectors, lane by lane, so that a target may flush its subnormal numbers.
+  bool computes_in_lanes = false;
 };
 
 /// 1, 2, 3 and so on, as Int32.

@@ -10,6 +10,7 @@ std::vector<Case> all_cases(const std::string& name) {
   std::vector<Case> cases;
   add_arithmetic_cases(cases, target, target.architecture == Architecture::Generic);
   add_dot_cases(cases, target);
+  add_fixed_point_cases(cases, target);
   add_math_cases(cases, target);
   add_movement_cases(cases, target);
   add_quantized_cases(cases, target);
@@ -24,6 +25,16 @@ void check_dot(const std::string& name) {
   check(cases, routes_for(name));
 }
 
+/// What the scalar Cortex-M targets select differently from generic.
+std::vector<Case> integer_cases(const std::string& name) {
+  const Target target = find_target(name);
+  std::vector<Case> cases;
+  add_dot_cases(cases, target);
+  add_fixed_point_cases(cases, target);
+  add_quantized_cases(cases, target);
+  return cases;
+}
+
 void check_compiler(const std::string& name, const std::string& compiler) {
   check(all_cases(name), {{Route::Kind::Cpp, name, compiler}});
 }
@@ -33,8 +44,25 @@ TEST_CASE("Every operation is right on x86-64-v2") { check_target("x86-64-v2"); 
 TEST_CASE("Every operation is right on x86-64-v3") { check_target("x86-64-v3"); }
 TEST_CASE("Every operation is right on x86-64-v4") { check_target("x86-64-v4"); }
 TEST_CASE("Every operation is right on aarch64") { check_target("aarch64"); }
+TEST_CASE("Every operation is right on cortex-a7") { check_target("cortex-a7"); }
+TEST_CASE("Every operation is right on cortex-m55") { check_target("cortex-m55"); }
 TEST_CASE("Dot is right with VNNI") { check_dot("icelake-server"); }
 TEST_CASE("Dot is right with SDOT") { check_dot("cortex-a76"); }
+
+TEST_CASE("Integer operations are right on scalar Cortex-M") {
+  for (const char* name : {"cortex-m0", "cortex-m3", "cortex-m4"})
+    check(integer_cases(name), routes_for(name));
+}
+
+// A dot hides a test, unless it is asked for: `test_backend [every_arm]`.
+TEST_CASE("Every operation is right on all of 32-bit Arm, with Clang too", "[.][every_arm]") {
+  for (const Target& target : all_targets()) {
+    if (!target.is_32_bit()) continue;
+    std::vector<Route> routes = routes_for(target.name);
+    routes.push_back(clang_route_for(target.name));
+    check(all_cases(target.name), routes);
+  }
+}
 
 TEST_CASE("Scalar code has no undefined behaviour") {
   check_compiler("generic",

@@ -14,24 +14,6 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-/// A selected module with one kernel, which stores `formula` of the first two vectors of its input.
-Module module_of(const std::string& target_name, Type type,
-                 const std::function<Value(Value, Value)>& formula) {
-  const Target target = find_target(target_name);
-  const int lanes = target.max_lanes;
-  Builder kernel("layer", Function::Role::Kernel);
-  const Value x = kernel.parameter("x", const_pointer(type));
-  const Value y = kernel.parameter("y", pointer(type));
-  const Value first = kernel.load(x, 0, lanes);
-  kernel.store(y, 0, formula(first, kernel.load(x, lanes, lanes)));
-  Module module{.name = "subject", .functions = {kernel.finish()}};
-  add_entry(module, [&](Builder& entry, Value input, Value output) {
-    const Value source = entry.access(Op::Offset, const_pointer(type), input, 0);
-    entry.call("layer", {}, {source, entry.access(Op::Offset, pointer(type), output, 0)});
-  });
-  return select_instructions(module, target);
-}
-
 Value dot(Value a, Value b) { return a.builder->add(Op::Dot, a.type(), {a, a, b}, 0); }
 Value relu(Value a, Value /*unused*/) { return apply(Op::Max, {a, 0}); }
 

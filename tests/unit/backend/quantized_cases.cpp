@@ -103,8 +103,9 @@ Case round_to_integer(Op conversion, int lanes) {
       });
 }
 
-/// Every float16, compared by its bits. CPUs set a NaN's quiet bit, so the kernel does too.
-Case load_half(int lanes) {
+/// Every float16, compared by its bits. CPUs set a NaN's quiet bit, so the kernel does too, and those that
+/// flush subnormal numbers also have only one NaN.
+Case load_half(int lanes, bool has_one_nan) {
   constexpr int kCount = 1 << 16;
   constexpr int64_t kQuiet = 0x400000;
   Case item{.name = format("LoadHalf in {} lanes", lanes), .inputs = {{}}};
@@ -117,7 +118,8 @@ Case load_half(int lanes) {
     auto bits = static_cast<int64_t>(Scalar::from_double(Type::Float32, size).bits);
     if (exponent == 31) bits = 0x7f800000 | fraction << 13 | (fraction != 0 ? kQuiet : 0);
     item.inputs[0].push_back(Scalar::from_int(Type::UInt16, half));
-    item.expected.emplace_back(integer(bits | (half >> 15) << 31));
+    const bool is_replaced = has_one_nan && exponent == 31 && fraction != 0;
+    item.expected.emplace_back(integer(is_replaced ? 0x7f800000 | kQuiet : bits | (half >> 15) << 31));
   }
   item.body = [=](Builder& kernel, const Values& inputs, Value output) {
     kernel.loop("i", 0, kCount / lanes, [&](const Dim& i) {
@@ -183,7 +185,7 @@ void add_dot_cases(std::vector<Case>& cases, const Target& target) {
 void add_quantized_cases(std::vector<Case>& cases, const Target& target) {
   for (const int lanes : widths_of(target)) {
     cases.push_back(load_words(lanes));
-    cases.push_back(load_half(lanes));
+    cases.push_back(load_half(lanes, lanes > 1 && target.flushes_subnormals));
     cases.push_back(round_to_integer(Op::Cast, lanes));
     cases.push_back(round_to_integer(Op::Truncate, lanes));
     for (const Type type : {Type::Int8, Type::UInt8, Type::Int16, Type::UInt16, Type::Bool}) {

@@ -42,6 +42,42 @@ Outcome run_in_jit(const Module& module, const Route& route, const std::string& 
   return {status, std::move(output)};
 }
 
+std::string arm_flags(const Target& target) {
+  // GCC 12 does not know the Cortex-M85, whose instructions are the M55's.
+  return fmt::format("-mcpu={} -mfloat-abi={} {}", target.has("mve.fp") ? "cortex-m55" : target.name,
+                     target.has_fpu ? "hard" : "soft", target.has("neon") ? "-mfpu=neon-vfpv4" : "-mthumb");
+}
+
+/// The cross compiler is left out where its emulator is missing, so that the test is skipped.
+Route emulated_route(const Target& target) {
+  const auto gcc_for = [](const std::string& path, const std::string& qemu) {
+    return (tool(qemu).empty() ? "" : tool(path)) + " -O2 ";
+  };
+  Route route{Route::Kind::Cpp, target.name};
+  if (target.is_microcontroller()) {
+    const std::string board = fmt::format("'{}/samples/cortex_m/board'", ONNX2CPP_SOURCE_DIR);
+    route.compiler = gcc_for(ONNX2CPP_TEST_CORTEX_M_GCC, ONNX2CPP_TEST_QEMU_SYSTEM) + "-fno-exceptions " +
+                     arm_flags(target);
+    route.linker = fmt::format(
+        "{0} --specs=rdimon.specs -T {1}/board.ld $({1}/run --link-flag {2}) "
+        "-I'{3}/tools/emulation/cortex_m' "
+        "-x c {1}/start.c -x none",
+        route.compiler, board, target.name, ONNX2CPP_SOURCE_DIR);
+    route.emulator = fmt::format("{}/run {}", board, target.name);
+    return route;
+  }
+  if (target.is_32_bit()) {
+    route.compiler = gcc_for(ONNX2CPP_TEST_ARMV7_GCC, ONNX2CPP_TEST_QEMU_ARM) + arm_flags(target);
+    route.emulator = tool(ONNX2CPP_TEST_QEMU_ARM) + " -cpu cortex-a7";
+  } else {
+    route.compiler = gcc_for(ONNX2CPP_TEST_AARCH64_GCC, ONNX2CPP_TEST_QEMU);
+    route.emulator =
+        tool(ONNX2CPP_TEST_QEMU) + (target.has("dotprod") ? " -cpu cortex-a76" : " -cpu cortex-a53");
+  }
+  route.linker = route.compiler + " -static";
+  return route;
+}
+
 }  // namespace
 
 std::string gcc() { return tool(ONNX2CPP_TEST_GCC); }
@@ -56,20 +92,30 @@ void require_tool(const std::string& command) {
 
 std::vector<Route> routes_for(const std::string& target) {
   const Target found = find_target(target);
-  if (found.architecture != Architecture::AArch64 || runs_here(found)) {
+  if (found.architecture == Architecture::X86 || runs_here(found)) {
     return {{Route::Kind::Jit, target}, {Route::Kind::Cpp, target, gcc() + " -O2"}};
   }
-  const std::string qemu = tool(ONNX2CPP_TEST_QEMU);
-  const std::string compiler = (qemu.empty() ? "" : tool(ONNX2CPP_TEST_AARCH64_GCC)) + " -O2 -static";
-  const std::string emulator = qemu + (found.has("dotprod") ? " -cpu cortex-a76" : " -cpu cortex-a53");
-  return {{Route::Kind::Object, target, compiler, emulator}, {Route::Kind::Cpp, target, compiler, emulator}};
+  const Route source = emulated_route(found);
+  Route object = source;
+  object.kind = Route::Kind::Object;
+  return {object, source};
+}
+
+Route clang_route_for(const std::string& target) {
+  const Target found = find_target(target);
+  Route route = emulated_route(found);
+  route.compiler = fmt::format("{} -O2 -ffreestanding -fno-exceptions --target={} {}", clang(), found.triple,
+                               arm_flags(found));
+  return route;
 }
 
 Outcome run(const Module& module, const Route& route, const std::string& input, std::string output) {
   const Target target = find_target(route.target);
   if (route.emulator.empty() && !runs_here(target)) SKIP("this CPU cannot run " << target.name);
   if (route.kind == Route::Kind::Jit) return run_in_jit(module, route, input, std::move(output));
+  const std::string& linker = route.linker.empty() ? route.compiler : route.linker;
   require_tool(route.compiler);
+  require_tool(linker);
 
   // The folder stays if the program does not build.
   const fs::path folder = fs::temp_directory_path() / fmt::format("onnx2cpp_backend_{}", getpid());
@@ -87,10 +133,12 @@ Outcome run(const Module& module, const Route& route, const std::string& input, 
     // NOLINTNEXTLINE(bugprone-command-processor)
     return std::system(fmt::format("cd '{}' && {}", folder.string(), command).c_str());
   };
-  const std::string build = fmt::format(
-      "{0} -std=c++11 {1} -I'{2}' -I'{2}/runtime_stub' -I'{2}/tests/unit/backend/runner' subject* "
-      "'{2}/tests/unit/backend/runner/main.cpp' -o program",
-      route.compiler, kStrictFlags, ONNX2CPP_SOURCE_DIR);
+  const std::string runner = fmt::format("'{}/tests/unit/backend/runner'", ONNX2CPP_SOURCE_DIR);
+  const std::string includes = fmt::format("-I'{0}' -I'{0}/runtime_stub' -I{1}", ONNX2CPP_SOURCE_DIR, runner);
+  std::string build = fmt::format("{} {} subject*.o {}/main.cpp -o program", linker, includes, runner);
+  if (route.kind == Route::Kind::Cpp)
+    build = fmt::format("{} -std=c++11 {} {} -c subject*.cpp && {}", route.compiler, kStrictFlags, includes,
+                        build);
   INFO("in " << folder << ": " << build);
   REQUIRE(shell(build) == 0);
   const int status = shell(route.emulator + " ./program input output" + (route.has_hook ? " hook" : ""));

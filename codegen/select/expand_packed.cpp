@@ -1,0 +1,98 @@
+// Expands the operations on the bytes and halves of Int32s.
+#include "codegen/select/expand.h"
+
+namespace onnx2cpp::kernel {
+namespace {
+
+Value signed_byte(Value x, int64_t position) { return (x << static_cast<double>(24 - 8 * position)) >> 24; }
+Value unsigned_byte(Value x, int position) { return (x >> (8 * position)) & 0xff; }
+Value signed_half(Value x, bool is_high) { return (is_high ? x : x << 16) >> 16; }
+Value join_halves(Value low, Value high) {
+  const Value kept = low & 0xffff;
+  return kept | (high << 16);
+}
+
+bool has_row(const Operation& operation, Op op, int variant = kGeneral) {
+  return operation.table.find({op, Type::Int32, Type::Int32, operation.type.lanes, variant}) != nullptr;
+}
+
+Value dot(const Operation& operation, Value sum, Value a, Value b) {
+  Builder& builder = operation.builder;
+  const bool is_signed = operation.immediate != 0;
+  const int other_sign = is_signed ? 0 : 1;
+  if (has_row(operation, Op::Dot, other_sign)) {
+    // Flipping the top bit of a byte and reading it with the other sign adds what 0x80 then reads as.
+    const Value tops = builder.literal(Scalar::from_int(Type::Int32, 0x80808080), sum.lanes());
+    const Value excess = builder.compute(Op::Dot, {builder.literal(sum.type(), 0), tops, b}, other_sign);
+    return builder.compute(Op::Dot, {sum, a ^ tops, b}, other_sign) - excess;
+  }
+  if (is_signed && has_row(operation, Op::DualMultiplyAdd)) {
+    for (const int pair : {0, 1}) {
+      sum = builder.compute(Op::DualMultiplyAdd, {sum, builder.compute(Op::WidenPair, {a}, pair),
+                                                  builder.compute(Op::WidenPair, {b}, pair)});
+    }
+    return sum;
+  }
+  for (int i = 0; i < 4; ++i) {
+    const Value factor = is_signed ? signed_byte(a, i) : unsigned_byte(a, i);
+    sum = sum + factor * signed_byte(b, i);
+  }
+  return sum;
+}
+
+Value dot_all(Value sum, Value a, Value b) {
+  Builder& builder = *sum.builder;
+  const Value dots = builder.compute(Op::Dot, {builder.literal(a.type(), 0), a, b}, 1);
+  for (int lane = 0; lane < a.lanes(); ++lane) sum = sum + builder.extract(dots, lane);
+  return sum;
+}
+
+Value half_product(Value a, bool high_of_a, Value b, bool high_of_b) {
+  const Value factor = signed_half(a, high_of_a);
+  return factor * signed_half(b, high_of_b);
+}
+
+/// Long multiplication in 16-bit digits, of which the high ones are signed.
+Value multiply_high(Value a, Value b) {
+  const Value a_low = a & 0xffff;
+  const Value b_low = b & 0xffff;
+  const Value carry = bitcast(bitcast(a_low * b_low, Type::UInt32) >> 16, Type::Int32);
+  const Value first = (a >> 16) * b_low + carry;
+  const Value crossed = a_low * (b >> 16);
+  const Value second = crossed + (first & 0xffff);
+  const Value top = half_product(a, true, b, true);
+  const Value partial = top + (first >> 16);
+  return partial + (second >> 16);
+}
+
+}  // namespace
+
+Value expand_packed(const Operation& operation) {
+  const Values& operands = operation.operands;
+  const Value first = operands.front();
+  const Value last = operands.back();
+  const int64_t n = operation.immediate;
+  switch (operation.op) {
+    case Op::Dot: return dot(operation, first, operands[1], last);
+    case Op::DotAll: return dot_all(first, operands[1], last);
+    case Op::WidenPair: {
+      const Value low = signed_byte(first, n);
+      return join_halves(low, signed_byte(first, n + 2));
+    }
+    case Op::WidenPairAdd: {
+      const Value low = first + signed_byte(last, n);
+      const Value high = first >> 16;
+      return join_halves(low, high + signed_byte(last, n + 2));
+    }
+    case Op::DualMultiplyAdd: {
+      const Value sum = first + half_product(operands[1], false, last, false);
+      return sum + half_product(operands[1], true, last, true);
+    }
+    case Op::HalfMultiplyAdd: return first + half_product(operands[1], (n & 1) != 0, last, (n & 2) != 0);
+    case Op::MultiplyHigh: return multiply_high(first, last);
+    case Op::MultiplyHighAdd: return first + apply(Op::MultiplyHigh, {operands[1], last});
+    default: bug("selection made an operation that has no row");
+  }
+}
+
+}  // namespace onnx2cpp::kernel

@@ -1,0 +1,14 @@
+// Anonymous mappings from the heap, for test programs on a Cortex-M. Nothing is protected there.
+#pragma once
+
+#include <malloc.h>
+#include <stddef.h>
+#include <unistd.h>
+
+enum { PROT_NONE, PROT_READ, PROT_WRITE, MAP_PRIVATE, MAP_ANONYMOUS };
+#define MAP_FAILED NULL
+
+#define sysconf(name) 256
+#define mmap(address, size, protection, flags, file, offset) memalign(sysconf(_SC_PAGESIZE), size)
+#define mprotect(address, size, protection) 0
+#define munmap(address, size) free(address)
