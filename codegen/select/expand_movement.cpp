@@ -49,7 +49,6 @@ class Access {
         ensure(type_ != floats(), "the target has no repeating loads");
         return bitcast(at(0, Op::LoadRepeated, floats(), {operands[2]}), type_.element);
       case Op::StoreNarrow: return at(0, Op::Store, {}, {cast(operands[2], narrow_scalar())});
-      case Op::Prefetch: return {};
       default: bug("the target has no such vectors in memory");
     }
   }
@@ -209,7 +208,7 @@ class Access {
 
 }  // namespace
 
-Value expand_access(const Operation& operation) { return Access(operation).expand(); }
+Value expand_access(const Operation& operation) { return operation.op == Op::Prefetch ? Value() : Access(operation).expand(); }
 
 Value expand_shuffle(const Operation& operation) {
   Builder& builder = operation.builder;
