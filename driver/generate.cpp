@@ -1,5 +1,7 @@
 #include "onnx2cpp/generate.h"
 
+#include <algorithm>
+
 #include "codegen/cpp/cpp_printer.h"
 #include "codegen/llvm/llvm_backend.h"
 #include "driver/compile.h"
@@ -13,6 +15,18 @@ namespace {
 /// Linkers fail at 2 GiB of data, and compilers need several times its size in memory well before that.
 constexpr size_t kMostEmbeddedBytes = size_t{1} << 30;
 
+void check_weights_section(const std::string& section, Weights weights) {
+  if (section.empty()) return;
+  if (weights == Weights::File)
+    fail<UsageError>("--weights-section is for weights inside the program, and --weights file leaves none there");
+  const auto is_allowed = [](char next) {
+    return (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z') || (next >= '0' && next <= '9') ||
+           std::string_view("._$").find(next) != std::string_view::npos;
+  };
+  if (!std::ranges::all_of(section, is_allowed))
+    fail<UsageError>("--weights-section {:?} may hold only letters, digits and . _ $", section);
+}
+
 }  // namespace
 
 GeneratedCode generate(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
@@ -20,7 +34,9 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
     fail<UsageError>(
         "--triple and --float-abi need --emit llvm or --emit object. For C++, give them to your compiler");
   }
+  check_weights_section(emit.weights_section, options.weights);
   driver::Compilation compiled = driver::compile(model, options);
+  compiled.module.weights_section = emit.weights_section;
   const kernel::Module& module = compiled.module;
   const kernel::LlvmOptions llvm{emit.triple, emit.float_abi};
   const std::string& name = compiled.report.name;

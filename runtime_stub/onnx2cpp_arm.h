@@ -126,6 +126,21 @@ ONNX2CPP_DEFINE_PACK(f32, float32x4_t, float)
 ONNX2CPP_DEFINE_PACK(s32, int32x4_t, int32_t)
 ONNX2CPP_DEFINE_PACK(u32, uint32x4_t, uint32_t)
 
+/// Hides a constant from Clang 22, which turns `0 > x` into Helium's "less than". That is true of a NaN.
+ONNX2CPP_INLINE float32x4_t onnx2cpp_opaque(float32x4_t lanes) {
+#if defined(__clang__)
+  if (__builtin_constant_p(lanes[0])) __asm__("" : "+w"(lanes));
+#endif
+  return lanes;
+}
+
+/// GCC 12's intrinsic names the wrong registers.
+ONNX2CPP_INLINE float32x4_t onnx2cpp_load_halves(const uint16_t* address) {
+  float32x4_t lanes;
+  __asm__("vcvtb.f32.f16 %q0, %q1" : "=w"(lanes) : "w"(vldrhq_u32(address)));
+  return lanes;
+}
+
 /// The predicate of the first `count` lanes.
 ONNX2CPP_INLINE mve_pred16_t onnx2cpp_first(ptrdiff_t count) { return vctp32q(uint32_t(count)); }
 

@@ -30,17 +30,16 @@ void add_by_scalar(const Rows& rows) {
 void add_number(const Rows& rows) {
   add_arm_vector_rows(rows);
   add_by_scalar(rows);
-  // Its "less than" is true of a NaN, so comparisons are turned around.
-  const bool is_signed = rows.type != Type::UInt32;
   add_arm_row(rows, Op::Equal, "vcmpeqq", "$0, $1");
-  add_arm_row(rows, Op::Less, is_signed ? "vcmpgtq" : "vcmphiq", "$1, $0");
-  add_arm_row(rows, Op::LessEqual, is_signed ? "vcmpgeq" : "vcmpcsq", "$1, $0");
   add_arm_row(rows, Op::Select, "vpselq", "$1, $2, $0");
   add_arm_row(rows, Op::Pack, "onnx2cpp_pack", "$0, $1, $2, $3");
   rows.add(Op::LoadIndexed,
            format("vldrwq_gather_shifted_offset_{}($p, vreinterpretq_u32_s32($2))", arm_suffix(rows.type)),
            "call $R @llvm.arm.mve.vldr.gather.offset($0, $2, i32 32, i32 2, i32 0)");
   if (is_float(rows.type)) return;
+  const bool is_signed = rows.type == Type::Int32;
+  add_arm_row(rows, Op::Less, is_signed ? "vcmpgtq" : "vcmphiq", "$1, $0");
+  add_arm_row(rows, Op::LessEqual, is_signed ? "vcmpgeq" : "vcmpcsq", "$1, $0");
   add_arm_row(rows, Op::Min, "vminq", "$0, $1");
   add_arm_row(rows, Op::Max, "vmaxq", "$0, $1");
 }
@@ -50,7 +49,13 @@ void add_float(const Rows& rows) {
   add_arm_row(rows, Op::Ceil, "vrndpq", "$0");
   add_arm_row(rows, Op::Round, "vrndnq", "$0");
   rows.convert(Op::Nearest, Type::Int32, "vcvtnq_s32_f32($0)", "call $R @llvm.arm.mve.vcvtn(i32 0, $0)");
-  rows.add(Op::LoadHalf, "vcvtbq_f32_f16(vreinterpretq_f16_u32(vldrhq_u32($p)))");
+  rows.add(Op::LoadHalf, "onnx2cpp_load_halves($p)",
+           "%narrow = load <4 x i16>, $0, align 2; %wide = zext <4 x i16> %narrow to <4 x i32>;"
+           "%halves = bitcast <4 x i32> %wide to <8 x half>;"
+           "call $R @llvm.arm.mve.vcvt.widen(<8 x half> %halves, i32 0)");
+  // LLVM 22 turns its portable `0 > x` into Helium's "less than", which is true of a NaN.
+  rows.add(Op::Less, "vcmpgtq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))", "call $R @llvm.arm.mve.cmp.gt($1, $0)");
+  rows.add(Op::LessEqual, "vcmpgeq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))", "call $R @llvm.arm.mve.cmp.ge($1, $0)");
 }
 
 /// These move bytes, since a word may be unaligned.

@@ -144,11 +144,13 @@ void add_generate(CLI::App& app, Request& request) {
          "Write NAME.cpp (default), NAME.ll or NAME.o")
       ->check(CLI::IsMember(kinds))
       ->option_text("cpp|llvm|object");
-  app.add_option("--triple", request.emit.triple, "The system that llvm and object are for. Default: Linux")
+  app.add_option("--triple", request.emit.triple, "The system that llvm and object are for. Default: Linux, or bare metal for Cortex-M")
       ->type_name("TRIPLE");
   app.add_option("--float-abi", request.emit.float_abi, "For llvm and object. Default: the triple's own")
       ->check(CLI::IsMember({"soft", "softfp", "hard"}))
       ->option_text("soft|softfp|hard");
+  app.add_option("--weights-section", request.emit.weights_section, "The linker section for the weights")
+      ->type_name("NAME");
   app.add_flag("--profile", request.options.profile, "Call the context's profiling hook around each layer");
   add_compile_options(app, request);
 }

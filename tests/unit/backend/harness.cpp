@@ -48,7 +48,7 @@ bool is_subnormal(Scalar x) {
 
 /// Whether flushing subnormal numbers explains the difference in element `i`.
 bool is_flushed(const Case& item, int i, Scalar actual) {
-  if (!item.computes_in_lanes) return false;
+  if (!item.is_elementwise) return false;
   return (is_subnormal(*item.expected[i]) && actual.as_double() == 0) ||
          std::ranges::any_of(item.inputs, [&](const Numbers& input) { return is_subnormal(input[i]); });
 }
@@ -169,7 +169,7 @@ Case elementwise(std::string name, int lanes, std::vector<Numbers> inputs,
   for (Numbers& input : inputs) input.resize(count, Scalar(input.front()));
   Case item{.name = fmt::format("{} in {} lanes", name, lanes),
             .inputs = std::move(inputs),
-            .computes_in_lanes = lanes > 1};
+            .is_elementwise = true};
   for (int i = 0; i < count; ++i) {
     Numbers operands;
     for (const Numbers& input : item.inputs) operands.push_back(input[i]);

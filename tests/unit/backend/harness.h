@@ -63,8 +63,8 @@ struct Case {
   bool any_zero = false;  ///< Whether a zero may have the other sign.
   /// Whether the last input is the last bytes of `tail_numbers()`, with unreadable memory after it.
   bool reads_tail = false;
-  /// Whether it computes in vectors, lane by lane, so that a target may flush its subnormal numbers.
-  bool computes_in_lanes = false;
+  /// If so, a target may flush its subnormal numbers. Compilers make vectors of such loops over scalars too.
+  bool is_elementwise = false;
 };
 
 /// 1, 2, 3 and so on, as Int32.
