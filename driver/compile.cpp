@@ -9,6 +9,7 @@
 #include "codegen/select/select.h"
 #include "compiler/import/import.h"
 #include "compiler/passes/pipeline.h"
+#include "driver/address_space.h"
 #include "driver/describe.h"
 #include "driver/inputs.h"
 #include "driver/names.h"
@@ -71,6 +72,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   observe("select", [&] { return to_string(program.module); });
 
   Report report = describe(model, program);
+  check_address_space(file, target, report, program.module);
   report.target = list.names();
   report.notes.insert(report.notes.end(), list.notes.begin(), list.notes.end());
   report.threads = options.threads;

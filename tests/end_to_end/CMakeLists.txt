@@ -28,7 +28,7 @@ onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
 
-foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory)
+foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory arm)
   onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})
 endforeach()
 onnx2cpp_end_to_end_test(models.cpp 50 test_models.py::test_cpp)

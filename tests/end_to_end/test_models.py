@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import corpus
-from command import Generated, execute, find_folder, find_program, runs_here
-from program import HOST, Program, StatusError, cortex_a76
+from command import ONNX2CPP, Generated, execute, find_folder, find_program, runs_here
+from emulation.build import Build
+from program import Program, StatusError, cross_toolchain
 
 CONVOLUTIONAL = [
     "mnist_cntk",
@@ -25,8 +26,6 @@ CONVOLUTIONAL = [
 MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
 EVERY_MODEL = [model.name for model in corpus.models(Path(os.environ.get("ONNX2CPP_MODELS") or "missing"))]
 
-# A model of more multiply-adds runs only one set of inputs under QEMU, which takes minutes for all of them.
-MOST_EMULATED_WORK = 10**8
 ALL_SETS = os.environ.get("ONNX2CPP_ALL_SETS") == "1"
 
 each_model = pytest.mark.parametrize("name", MODELS)
@@ -44,11 +43,14 @@ def generate(model, *options, folder="net"):
     return generated
 
 
-def assert_right(model, generated, toolchain=HOST):
-    program, agreeing = Program([generated], "program", toolchain), 0
+def assert_right_on_arm(name, target, route):
+    cross_toolchain(target, route)
+    assert Build(load(name), target, route, ONNX2CPP, Path()).faults(ALL_SETS) == []
+
+
+def assert_right(model, generated):
+    program, agreeing = Program([generated], "program"), 0
     needed, sets = 3 if model.low_precision else 4, corpus.DATA_SETS
-    if toolchain.emulator and generated.manifest["multiply_adds"] > MOST_EMULATED_WORK and not ALL_SETS:
-        needed = sets = 1
     for seed in range(sets):
         feeds = model.feeds(seed)
         outputs = program.run(generated, list(feeds.values()), misaligned=seed % 2 == 1)
@@ -95,8 +97,31 @@ def test_generic(name):
 
 @each_model
 def test_cortex_a76(name):
-    model, toolchain = load(name), cortex_a76()
-    assert_right(model, generate(model, "--target", "cortex-a76"), toolchain)
+    assert_right_on_arm(name, "cortex-a76", "gcc")
+
+
+# `./dev arm check` runs every model on every route.
+@pytest.mark.parametrize(
+    ("name", "target", "route"),
+    [
+        ("mlperf_kws_int8", "cortex-m0", "gcc"),
+        ("mlperf_kws_int8", "cortex-m4", "gcc"),
+        ("mlperf_kws_int8", "cortex-m55", "gcc"),
+        ("mlperf_kws_int8", "cortex-a7", "gcc"),
+        ("mlperf_resnet8_int8", "cortex-m4", "object"),
+        ("mlperf_resnet8_int8", "cortex-m55", "clang"),
+        ("mlperf_ad_int8", "cortex-m3", "clang"),
+        ("mlperf_ad_int8", "cortex-m33", "object"),
+        ("mnist_cntk", "cortex-m7", "gcc"),
+        ("mnist_cntk", "cortex-m55", "gcc"),
+        ("mnist_cntk", "cortex-m85", "object"),
+        ("mnist_cntk", "cortex-a7", "clang"),
+        ("mnist_cntk", "cortex-a53", "clang"),
+        ("silero_vad", "cortex-a7", "object"),
+    ],
+)
+def test_arm(name, target, route):
+    assert_right_on_arm(name, target, route)
 
 
 @pytest.mark.parametrize("emit", ["cpp", "object"])

@@ -6,7 +6,7 @@
 //   the workspace's size and slack
 //   the number of inputs, and each one's size, slack and bytes; the size -1 makes a null pointer
 //   the number of outputs, and each one's size and slack
-// Standard output gets the status, the dimensions and the bytes of each output.
+// Standard output gets the status, the bytes of stack that the call used, the dimensions and the bytes of each output.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,6 +75,15 @@ static void check_guards(Block block, const char* otherwise) {
   }
 }
 
+// It is a macro because a call would move the pointer.
+#if defined(__arm__) || defined(__aarch64__)
+enum { WatchedStackBytes = 1 << 16 };
+#define READ_STACK_POINTER(top) __asm__ volatile("mov %0, sp" : "=r"(top))
+#else
+enum { WatchedStackBytes = 0 };
+#define READ_STACK_POINTER(top) (top) = NULL
+#endif
+
 int main(int argc, char** argv) {
   require(argc >= 2, "expected a model's position");
   int64_t dims[MostTensors];
@@ -104,10 +113,17 @@ int main(int argc, char** argv) {
     outputs[i] = blocks[i].data;
   }
 
-  const int64_t status =
-      models[strtol(argv[1], NULL, 10)](&context, inputs, outputs, dim_count ? dims : NULL);
+  Invoke* const invoke = models[strtol(argv[1], NULL, 10)];
+  volatile unsigned char* top;
+  READ_STACK_POINTER(top);
+  for (int depth = WatchedStackBytes; depth > 0; --depth) top[-depth] = Guard;
+  const int64_t status = invoke(&context, inputs, outputs, dim_count ? dims : NULL);
+  int64_t stack_bytes = WatchedStackBytes;
+  while (stack_bytes > 0 && top[-stack_bytes] == Guard) --stack_bytes;
+
   check_guards(workspace, "the model wrote outside its workspace");
   fwrite(&status, sizeof status, 1, stdout);
+  fwrite(&stack_bytes, sizeof stack_bytes, 1, stdout);
   fwrite(dims, sizeof *dims, dim_count, stdout);
   for (size_t i = 0; i < output_count; ++i) {
     check_guards(blocks[i], "the model wrote outside an output");
