@@ -29,6 +29,7 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(onnx2cpp-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES cmake/onnx2cpp-config.cmake ${PROJECT_BINARY_DIR}/onnx2cpp-config-version.cmake
   DESTINATION share/cmake/onnx2cpp)
+install(DIRECTORY cmake/toolchains DESTINATION share/cmake/onnx2cpp)
 install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/onnx2cpp)
 install(DIRECTORY docs DESTINATION share/doc/onnx2cpp)
 

@@ -12,7 +12,8 @@ void check_address_space(const std::filesystem::path& file, const Target& target
   const auto check = [&](int64_t number, const std::string& what) {
     if (std::in_range<int32_t>(number)) return;
     fail(
-        "{}: {} reaches {}, and {} counts only to 2^31. Give smaller extents with --dim or --bound, or choose a "
+        "{}: {} reaches {}, and {} counts only to 2^31. Give smaller extents with --dim or --bound, or "
+        "choose a "
         "64-bit target",
         file.string(), what, number, target.name);
   };

@@ -18,7 +18,8 @@ constexpr size_t kMostEmbeddedBytes = size_t{1} << 30;
 void check_weights_section(const std::string& section, Weights weights) {
   if (section.empty()) return;
   if (weights == Weights::File)
-    fail<UsageError>("--weights-section is for weights inside the program, and --weights file leaves none there");
+    fail<UsageError>(
+        "--weights-section is for weights inside the program, and --weights file leaves none there");
   const auto is_allowed = [](char next) {
     return (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z') || (next >= '0' && next <= '9') ||
            std::string_view("._$").find(next) != std::string_view::npos;

@@ -54,8 +54,10 @@ void add_float(const Rows& rows) {
            "%halves = bitcast <4 x i32> %wide to <8 x half>;"
            "call $R @llvm.arm.mve.vcvt.widen(<8 x half> %halves, i32 0)");
   // LLVM 22 turns its portable `0 > x` into Helium's "less than", which is true of a NaN.
-  rows.add(Op::Less, "vcmpgtq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))", "call $R @llvm.arm.mve.cmp.gt($1, $0)");
-  rows.add(Op::LessEqual, "vcmpgeq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))", "call $R @llvm.arm.mve.cmp.ge($1, $0)");
+  rows.add(Op::Less, "vcmpgtq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))",
+           "call $R @llvm.arm.mve.cmp.gt($1, $0)");
+  rows.add(Op::LessEqual, "vcmpgeq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))",
+           "call $R @llvm.arm.mve.cmp.ge($1, $0)");
 }
 
 /// These move bytes, since a word may be unaligned.

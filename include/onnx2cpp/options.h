@@ -46,7 +46,8 @@ struct EmitOptions {
   Emit kind = Emit::Cpp;
   std::string triple;     ///< `--triple`, for Llvm and Object. Empty for the target's usual one.
   std::string float_abi;  ///< `--float-abi`, likewise.
-  std::string weights_section;  ///< `--weights-section`: the linker section of embedded weights, if not the usual.
+  std::string
+      weights_section;  ///< `--weights-section`: the linker section of embedded weights, if not the usual.
 };
 
 }  // namespace onnx2cpp

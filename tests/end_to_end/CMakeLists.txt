@@ -19,7 +19,7 @@ endfunction()
 
 foreach(name IN ITEMS errors output_folder generated_code commands verify traps containers
     state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml
-    dispatch threads)
+    dispatch threads arm)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()
 
@@ -27,6 +27,8 @@ onnx2cpp_end_to_end_test(quantize 1 test_quantize.py)
 onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
+onnx2cpp_end_to_end_test(operators.cortex_m55 1 test_onnx_backend.py --target cortex-m55
+  --operator Conv --operator MaxPool --operator QLinearMatMul --operator Transpose)
 
 foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory arm)
   onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})

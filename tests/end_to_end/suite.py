@@ -11,7 +11,8 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from command import Generated, in_parallel, onnx2cpp, table_rows
-from program import Program
+from emulation.toolchains import TARGETS, generator_options
+from program import HOST, Program, cross_toolchain
 from values import all_tensors, named_tensors, read_value, shape_options, tensor_type
 
 MODELS_PER_PROGRAM = 100
@@ -108,8 +109,10 @@ class Case:
 class Suite:
     """Verifies every case, and builds programs of those that compile, on all cores."""
 
-    def __init__(self, cases, folder):
+    def __init__(self, cases, folder, target="native", route="gcc"):
         self.cases, self.folder = cases, folder
+        self.options = generator_options(target, route)
+        self.toolchain = cross_toolchain(target, route) if target in TARGETS else HOST
         self.verdicts = dict(zip(cases, in_parallel(self.verify, cases.values()), strict=True))
         names = [name for name, verdict in self.verdicts.items() if verdict.returncode == 0]
         self.models = dict(zip(names, in_parallel(self.generate, enumerate(names)), strict=True))
@@ -134,7 +137,7 @@ class Suite:
 
     def generate(self, numbered_name):
         number, name = numbered_name
-        case, options = self.cases[name], []
+        case, options = self.cases[name], list(self.options)
         for position, (declared, value) in enumerate(case.inputs):
             if declared.name in self.constants(name):
                 options += ["--const", f"{declared.name}={case.data_set}/input_{position}.pb"]
@@ -143,7 +146,8 @@ class Suite:
         return Generated(case.model, self.folder / name, *options, name=f"m{number}")
 
     def link(self, names):
-        return Program([self.models[name] for name in names], self.folder / f"{names[0]}_and_others")
+        models = [self.models[name] for name in names]
+        return Program(models, self.folder / f"{names[0]}_and_others", self.toolchain)
 
     def assert_status(self, name, status):
         verdict = self.verdicts[name]

@@ -51,15 +51,20 @@ def load_case(folder, scratch):
     return case
 
 
+def model_of(name):
+    return onnx.load(DATA / name / "model.onnx", load_external_data=False)
+
+
 @pytest.fixture(scope="module")
-def suite(request, tmp_path_factory):
+def suite(request, tmp_path_factory, destination):
     """Only the cases that were selected, so that `-k` is quick."""
     data = find_folder(SETTING)
     names = [
         item.callspec.params["name"] for item in request.session.items if item.originalname == "test_case"
     ]
     scratch = tmp_path_factory.mktemp("data")
-    return Suite({name: load_case(data / name, scratch) for name in names}, tmp_path_factory.mktemp("suite"))
+    cases = {name: load_case(data / name, scratch) for name in names}
+    return Suite(cases, tmp_path_factory.mktemp("suite"), *destination)
 
 
 @pytest.mark.parametrize("name", NAMES)

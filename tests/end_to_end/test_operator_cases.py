@@ -17,14 +17,21 @@ def free(case, axes):
     return case
 
 
+def model_of(build):
+    return build(Builder(build.__name__)).model
+
+
 @pytest.fixture(scope="module")
-def suite(tmp_path_factory):
+def suite(request, tmp_path_factory, destination):
     folder, cases = tmp_path_factory.mktemp("cases"), {}
-    for build, axes in CASES.items():
+    selected = {
+        item.callspec.params["build"] for item in request.session.items if item.module is request.module
+    }
+    for build in filter(selected.__contains__, CASES):
         name = build.__name__
-        write_case(free(build(Builder(name)), axes), folder / name)
+        write_case(free(build(Builder(name)), CASES[build]), folder / name)
         cases[name] = Case(folder / name, rtol=1e-3, atol=1e-5)
-    return Suite(cases, tmp_path_factory.mktemp("suite"))
+    return Suite(cases, tmp_path_factory.mktemp("suite"), *destination)
 
 
 @each_case

@@ -199,6 +199,55 @@ def test_a_cross_build_takes_its_target_from_the_toolchain(tmp_path, prefix, cro
     assert project.manifest()["target"] == target
 
 
+@pytest.mark.parametrize(("cpu", "digit"), [("cortex-m4", 2), ("cortex-m55", 7)])
+def test_the_bare_metal_sample_runs(tmp_path, prefix, cpu, digit):
+    find_program("arm-none-eabi-g++")
+    find_program("qemu-system-arm")
+    package, image = prefix / "share/cmake/onnx2cpp", ROOT / f"samples/digits/images/{digit}.pgm"
+    options = [f"--toolchain={package}/toolchains/cortex-m.cmake", f"-Donnx2cpp_DIR={package}"]
+    options += [f"-DCMAKE_MAKE_PROGRAM={MAKE}", f"-DONNX2CPP_CPU={cpu}", f"-DIMAGE={image}"]
+    assert f"implies the target {cpu}\n" in run(
+        CMAKE, "-S", ROOT / "samples/cortex_m", "-B", tmp_path, *options
+    )
+    assert f"Prediction: {digit}," in run(CMAKE, "--build", tmp_path, "--target", "run")
+
+
+@pytest.mark.parametrize(
+    ("system", "compiler", "emulator", "target"),
+    [
+        ("aarch64", "aarch64-linux-gnu-g++", "qemu-aarch64", "aarch64"),
+        ("armv7", "arm-linux-gnueabihf-g++", "qemu-arm", "cortex-a7"),
+    ],
+)
+def test_the_toolchain_files_for_linux(tmp_path, prefix, system, compiler, emulator, target):
+    find_program(compiler)
+    toolchain = f"--toolchain={prefix}/share/cmake/onnx2cpp/toolchains/{system}-linux.cmake"
+    project = Project(tmp_path, f"{KEYWORDS} EMIT object", language="C")
+    assert (
+        project.configure(toolchain, f"-DCMAKE_PREFIX_PATH={prefix}").answer(find_program(emulator))
+        == "-3 -6"
+    )
+    assert project.manifest()["target"] == target
+
+
+@pytest.mark.parametrize(
+    ("flags", "target", "float_abi"),
+    [
+        ("-mcpu=cortex-m0plus", "cortex-m0", "soft"),
+        ("-mcpu=cortex-m33+nodsp -mfloat-abi=softfp", "cortex-m3", "soft"),
+        ("-mcpu=cortex-m7 -mfloat-abi=softfp", "cortex-m7", "softfp"),
+        ("-mcpu=cortex-m55+nomve -mfloat-abi=hard", "cortex-m4", "hard"),
+    ],
+)
+def test_a_cortex_m_gets_only_what_its_flags_allow(tmp_path, prefix, flags, target, float_abi):
+    find_program("arm-none-eabi-gcc")
+    toolchain = f"--toolchain={prefix}/share/cmake/onnx2cpp/toolchains/cortex-m.cmake"
+    project = Project(tmp_path, f"{KEYWORDS} EMIT object", language="C")
+    project.configure(toolchain, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS=-mthumb {flags}")
+    assert re.search(rf"--float-abi={float_abi}\b", project.build("--target", "model"))
+    assert project.manifest()["target"] == target
+
+
 def test_a_cross_build_of_a_subdirectory_finds_the_command_on_the_path(tmp_path, cross, monkeypatch):
     monkeypatch.setenv("PATH", str(BUILD / "bin"), prepend=os.pathsep)
     project = Project(tmp_path, f"{KEYWORDS} TARGET generic EMIT object", get=SUBDIRECTORY).configure(cross)

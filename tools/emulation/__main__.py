@@ -31,7 +31,9 @@ def add_list(parser: argparse.ArgumentParser, name: str, known: list[str], defau
             raise argparse.ArgumentTypeError(f"{min(unknown)!r} is not one of {', '.join(known)}")
         return text.split(",")
 
-    parser.add_argument(name, type=parse, default=default, metavar="LIST", help=f"default: {','.join(default)}")
+    parser.add_argument(
+        name, type=parse, default=default, metavar="LIST", help=f"default: {','.join(default)}"
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -58,11 +60,19 @@ def parse_arguments() -> argparse.Namespace:
         )
         add_list(command, "--target", TARGETS, targets)
         add_list(command, "--route", list(ROUTES), routes)
-        add("--onnx2cpp", type=Path, default=BUILD / "bin/onnx2cpp", metavar="FILE", help="the command to use")
+        add(
+            "--onnx2cpp", type=Path, default=BUILD / "bin/onnx2cpp", metavar="FILE", help="the command to use"
+        )
         if action is check:
             add("--all-sets", action="store_true", help="run large models on every set of inputs too")
         else:
-            add("-o", dest="folder", type=Path, default=BUILD / "arm", help="for the code (default: build/arm)")
+            add(
+                "-o",
+                dest="folder",
+                type=Path,
+                default=BUILD / "arm",
+                help="for the code (default: build/arm)",
+            )
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
     return parser.parse_args(words[:end], argparse.Namespace(options=words[end + 1 :]))
@@ -74,13 +84,19 @@ def chosen_models(words: list[str]) -> Iterator[corpus.Model]:
         if Path(word).exists():
             found = folder_models(Path(word))
         else:
-            found = [model for model in (folder_models(Path(folder)) if folder else []) if fnmatch(model.name, word)]
+            found = [
+                model
+                for model in (folder_models(Path(folder)) if folder else [])
+                if fnmatch(model.name, word)
+            ]
         if not found:
             sys.exit(f"arm: {word} is neither a model, a folder of models nor a name in $ONNX2CPP_MODELS")
         yield from found
 
 
-def measure(model: corpus.Model, target: str, route: str, arguments: argparse.Namespace) -> tables.Measurement:
+def measure(
+    model: corpus.Model, target: str, route: str, arguments: argparse.Namespace
+) -> tables.Measurement:
     folder = arguments.folder / f"{model.name}-{target}-{route}"
     build = Build(model, target, route, arguments.onnx2cpp.absolute(), folder, arguments.options)
     if not build.fits:
@@ -99,7 +115,11 @@ def layers(arguments: argparse.Namespace) -> bool:
     right = True
     for model, target, route in product(chosen_models(arguments.models), arguments.target, arguments.route):
         each = measure(model, target, route, arguments)
-        show(tables.kernel_table(each), tables.totals_table([each]), [f"Code and counts.s: {each.build.folder}"])
+        show(
+            tables.kernel_table(each),
+            tables.totals_table([each]),
+            [f"Code and counts.s: {each.build.folder}"],
+        )
         right &= each.counts.agrees
     return right
 
@@ -134,12 +154,18 @@ def check(arguments: argparse.Namespace) -> bool:
     def passes(model: corpus.Model, target: str, route: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             try:
-                build = Build(model, target, route, arguments.onnx2cpp.absolute(), Path(folder), arguments.options)
+                build = Build(
+                    model, target, route, arguments.onnx2cpp.absolute(), Path(folder), arguments.options
+                )
                 faults = build.faults(arguments.all_sets) if build.fits else []
                 verdict = "right" if build.fits else "does not fit in 16 MiB"
             except (CommandError, StatusError) as error:
                 faults, verdict = [f"{type(error).__name__}: {error}"], ""
-        print(f"{model.name} on {target} through {route}:", f"FAILED: {'; '.join(faults)}" if faults else verdict, flush=True)
+        print(
+            f"{model.name} on {target} through {route}:",
+            f"FAILED: {'; '.join(faults)}" if faults else verdict,
+            flush=True,
+        )
         return not faults
 
     runs = list(product(chosen_models(arguments.models), arguments.target, arguments.route))

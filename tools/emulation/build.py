@@ -39,7 +39,9 @@ class Symbol:
 
 
 def symbols_of(program: Path) -> list[Symbol]:
-    rows = map(str.split, output_of(llvm_tool("llvm-nm"), "--print-size", "--defined-only", program).splitlines())
+    rows = map(
+        str.split, output_of(llvm_tool("llvm-nm"), "--print-size", "--defined-only", program).splitlines()
+    )
     return [Symbol(row[3], int(row[0], 16), int(row[1], 16)) for row in rows if len(row) == 4]
 
 

@@ -11,8 +11,8 @@
 // Debian ships no qemu-plugin.h.
 struct qemu_plugin_tb;
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(uint64_t, struct qemu_plugin_tb*));
-void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb* block, void (*call)(unsigned, void*), int flags,
-                                          void* data);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb* block, void (*call)(unsigned, void*),
+                                          int flags, void* data);
 void qemu_plugin_register_atexit_cb(uint64_t id, void (*call)(uint64_t, void*), void* data);
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb* block);
 uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb* block);
@@ -46,7 +46,8 @@ static void on_translate(uint64_t id, struct qemu_plugin_tb* translated) {
 static void report(uint64_t id, void* data) {
   for (const Block* block = blocks; block; block = block->next) {
     if (block->count > 0)
-      fprintf(file, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", block->address, block->instructions, block->count);
+      fprintf(file, "%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", block->address, block->instructions,
+              block->count);
   }
   fclose(file);
 }

@@ -67,7 +67,13 @@ def source_name(symbol: str) -> str:
 
 def disassemble(build: Build, symbols: list[Symbol]) -> list[Instruction]:
     """In order of address. Data among the code is left out."""
-    command = [llvm_tool("llvm-objdump"), "-d", "--no-show-raw-insn", "--no-print-imm-hex", str(build.program)]
+    command = [
+        llvm_tool("llvm-objdump"),
+        "-d",
+        "--no-show-raw-insn",
+        "--no-print-imm-hex",
+        str(build.program),
+    ]
     if build.target.startswith("cortex-"):
         command.append(f"--mcpu={build.target}")
     # One call for the whole span takes less time than one for each function.
@@ -83,7 +89,9 @@ def disassemble(build: Build, symbols: list[Symbol]) -> list[Instruction]:
 
 def count_blocks(build: Build, symbols: list[Symbol]) -> tuple[list[list[int]], bool, int]:
     plugin, file = build.folder / "count.so", build.folder / "blocks.txt"
-    output_of(*shlex.split(os.environ.get("CC") or "cc"), "-O2", "-shared", "-fPIC", HERE / "count.c", "-o", plugin)
+    output_of(
+        *shlex.split(os.environ.get("CC") or "cc"), "-O2", "-shared", "-fPIC", HERE / "count.c", "-o", plugin
+    )
     entry, caller = (next(each for each in symbols if each.name == name) for name in (ENTRY, "main"))
     arguments = f"entry={entry.address},caller={caller.address},caller_size={caller.size},out={file}"
     agrees, stack_bytes = build.run(0, f"{plugin},{arguments}")

@@ -81,7 +81,13 @@ def estimate(function: Function, target: str) -> Estimate | None:
     if not core or not loop:
         return None
     text = "top:\n" + "".join(re.sub(r"0x[0-9a-f]+( <.*>)?$", "top", each.text) + "\n" for each in loop)
-    flags = [f"-mtriple={core.triple}", f"-mcpu={target}", f"-iterations={TRIPS}", "-all-views=0", "-summary-view"]
+    flags = [
+        f"-mtriple={core.triple}",
+        f"-mcpu={target}",
+        f"-iterations={TRIPS}",
+        "-all-views=0",
+        "-summary-view",
+    ]
     try:
         summary = output_of(llvm_tool("llvm-mca"), *flags, given=text)
     except CommandError:

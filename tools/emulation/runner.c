@@ -6,7 +6,8 @@
 //   the workspace's size and slack
 //   the number of inputs, and each one's size, slack and bytes; the size -1 makes a null pointer
 //   the number of outputs, and each one's size and slack
-// Standard output gets the status, the bytes of stack that the call used, the dimensions and the bytes of each output.
+// Standard output gets the status, the bytes of stack that the call used, the dimensions and the bytes of
+// each output.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

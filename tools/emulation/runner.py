@@ -38,7 +38,9 @@ def link(toolchain: Toolchain, headers: Sequence[Path], objects: Sequence[str | 
         + f"__typeof__({entries[0]})* const models[] = {{{', '.join(entries)}}};\n"
     )
     sources: list[str | Path] = ["-x", "c", HERE / "runner.c", "-x", "c", table, "-x", "none"]
-    output_of(*toolchain.linker, *toolchain.start_up, "-I", headers[0].parent, *sources, *objects, "-o", program)
+    output_of(
+        *toolchain.linker, *toolchain.start_up, "-I", headers[0].parent, *sources, *objects, "-o", program
+    )
 
 
 def integers(*values: int) -> bytes:
@@ -70,7 +72,9 @@ def write_request(manifest: Manifest, inputs: Sequence[Array | None], misaligned
             continue
         if array.dtype != element_type(port):
             raise TypeError(f"{port['name']} is {port['type']}, not {array.dtype}")
-        dims.update({name: size for name, size in zip(port["shape"], array.shape, strict=True) if name in dims})
+        dims.update(
+            {name: size for name, size in zip(port["shape"], array.shape, strict=True) if name in dims}
+        )
         data = pack(array)
         tensors += integers(len(data), array.itemsize * misaligned) + data
     tensors += integers(len(manifest["outputs"]))

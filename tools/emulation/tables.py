@@ -71,7 +71,9 @@ def kernel_table(measurement: Measurement) -> list[str]:
         work[layer["function"].lower()] += layer["multiply_adds"]
         shapes[layer["function"].lower()] = layer["shapes"]
     order = {name: position for position, name in enumerate(shapes)}
-    rows = [["Kernel", "Calls", "Instructions", "%", "Per MAC", "On stack", "Bytes", *LOOP_HEADINGS, "Shapes"]]
+    rows = [
+        ["Kernel", "Calls", "Instructions", "%", "Per MAC", "On stack", "Bytes", *LOOP_HEADINGS, "Shapes"]
+    ]
     for function in sorted(counts.functions, key=lambda each: order.get(each.name, len(order))):
         name, executed = function.name, function.executed
         rows.append(
@@ -110,7 +112,9 @@ def means_table(measurements: list[Measurement]) -> list[str]:
     rows = [["Target", "Peer", "Models", "x fewer, geometric mean", "Worst"]]
     for target, baseline in BASELINES.items():
         if gains := [each.gain for each in measurements if each.build.target == target and each.gain]:
-            rows.append([target, baseline["peer"], str(len(gains)), ratio(geometric_mean(gains)), ratio(min(gains))])
+            rows.append(
+                [target, baseline["peer"], str(len(gains)), ratio(geometric_mean(gains)), ratio(min(gains))]
+            )
     return aligned(rows, (0, 1))
 
 

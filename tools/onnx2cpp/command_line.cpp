@@ -144,7 +144,8 @@ void add_generate(CLI::App& app, Request& request) {
          "Write NAME.cpp (default), NAME.ll or NAME.o")
       ->check(CLI::IsMember(kinds))
       ->option_text("cpp|llvm|object");
-  app.add_option("--triple", request.emit.triple, "The system that llvm and object are for. Default: Linux, or bare metal for Cortex-M")
+  app.add_option("--triple", request.emit.triple,
+                 "The system that llvm and object are for. Default: Linux, or bare metal for Cortex-M")
       ->type_name("TRIPLE");
   app.add_option("--float-abi", request.emit.float_abi, "For llvm and object. Default: the triple's own")
       ->check(CLI::IsMember({"soft", "softfp", "hard"}))

@@ -41,7 +41,8 @@ Value limit_trips(const Call& call, int first_stacked, LoopStart& start) {
   constexpr int64_t kEndless = std::numeric_limits<int32_t>::max();
   const Value count = call.has_input(0) ? elements_of(call.scalar(0))[0] : Value();
   const std::optional<Dim> known = count ? known_dim(count) : std::nullopt;
-  int64_t most = count ? upper_bound(count).value_or(kEndless) : kEndless;
+  // PyTorch writes `while` as a count of 2^63 - 1, which a 32-bit CPU could not count to.
+  int64_t most = count ? std::min(upper_bound(count).value_or(kEndless), kEndless) : kEndless;
   std::optional<int> stacked;
   for (int output = call.output_count() - 1; output >= first_stacked; --output) {
     if (call.has_output(output)) stacked = output;
