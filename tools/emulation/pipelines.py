@@ -15,13 +15,13 @@ BRANCH = re.compile(r"(b|b\.?\w\w|cbn?z|tbn?z|le|letp)(\.[nw])? .*?0x([0-9a-f]+)
 @dataclass(frozen=True)
 class Core:
     triple: str
-    # The most multiply-adds that it starts in a cycle.
+    # The most multiply-adds that llvm-mca lets it start in a cycle.
     int8_limit: float
     float_limit: float
 
 
 CORES = {
-    "cortex-m4": Core("thumbv7em-none-eabihf", 2, 0.5),
+    "cortex-m4": Core("thumbv7em-none-eabihf", 2, 1),
     "cortex-m55": Core("thumbv8.1m.main-none-eabihf", 8, 2),
     "cortex-a53": Core("aarch64", 8, 4),
     "cortex-a55": Core("aarch64", 16, 4),
