@@ -126,19 +126,25 @@ ONNX2CPP_DEFINE_PACK(f32, float32x4_t, float)
 ONNX2CPP_DEFINE_PACK(s32, int32x4_t, int32_t)
 ONNX2CPP_DEFINE_PACK(u32, uint32x4_t, uint32_t)
 
-/// Hides a constant from Clang 22, which turns `0 > x` into Helium's "less than". That is true of a NaN.
-ONNX2CPP_INLINE float32x4_t onnx2cpp_opaque(float32x4_t lanes) {
+/// Gives `x` back. Clang 22 turns `scalar > x` and `x == x` into Helium's "less than", which is true of a
+/// NaN, unless it cannot see what is compared.
+template <typename T>
+ONNX2CPP_INLINE T onnx2cpp_hide(T x) {
 #if defined(__clang__)
-  if (__builtin_constant_p(lanes[0])) __asm__("" : "+w"(lanes));
+  __asm__("" : "+w"(x));
 #endif
-  return lanes;
+  return x;
 }
 
-/// GCC 12's intrinsic names the wrong registers.
 ONNX2CPP_INLINE float32x4_t onnx2cpp_load_halves(const uint16_t* address) {
-  float32x4_t lanes;
-  __asm__("vcvtb.f32.f16 %q0, %q1" : "=w"(lanes) : "w"(vldrhq_u32(address)));
-  return lanes;
+#if defined(__clang__)
+  return vcvtbq_f32_f16(vreinterpretq_f16_u32(vldrhq_u32(address)));
+#else
+  // GNU as 2.40 doubles the numbers of this instruction's registers, which leaves only q0 as it is.
+  register uint32x4_t lanes __asm__("q0") = vldrhq_u32(address);
+  __asm__("vcvtb.f32.f16 %q0, %q0" : "+w"(lanes));
+  return vreinterpretq_f32_u32(lanes);
+#endif
 }
 
 /// The predicate of the first `count` lanes.

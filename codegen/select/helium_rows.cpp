@@ -30,7 +30,6 @@ void add_by_scalar(const Rows& rows) {
 void add_number(const Rows& rows) {
   add_arm_vector_rows(rows);
   add_by_scalar(rows);
-  add_arm_row(rows, Op::Equal, "vcmpeqq", "$0, $1");
   add_arm_row(rows, Op::Select, "vpselq", "$1, $2, $0");
   add_arm_row(rows, Op::Pack, "onnx2cpp_pack", "$0, $1, $2, $3");
   rows.add(Op::LoadIndexed,
@@ -38,6 +37,7 @@ void add_number(const Rows& rows) {
            "call $R @llvm.arm.mve.vldr.gather.offset($0, $2, i32 32, i32 2, i32 0)");
   if (is_float(rows.type)) return;
   const bool is_signed = rows.type == Type::Int32;
+  add_arm_row(rows, Op::Equal, "vcmpeqq", "$0, $1");
   add_arm_row(rows, Op::Less, is_signed ? "vcmpgtq" : "vcmphiq", "$1, $0");
   add_arm_row(rows, Op::LessEqual, is_signed ? "vcmpgeq" : "vcmpcsq", "$1, $0");
   add_arm_row(rows, Op::Min, "vminq", "$0, $1");
@@ -53,11 +53,22 @@ void add_float(const Rows& rows) {
            "%narrow = load <4 x i16>, $0, align 2; %wide = zext <4 x i16> %narrow to <4 x i32>;"
            "%halves = bitcast <4 x i32> %wide to <8 x half>;"
            "call $R @llvm.arm.mve.vcvt.widen(<8 x half> %halves, i32 0)");
-  // LLVM 22 turns its portable `0 > x` into Helium's "less than", which is true of a NaN.
-  rows.add(Op::Less, "vcmpgtq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))",
-           "call $R @llvm.arm.mve.cmp.gt($1, $0)");
-  rows.add(Op::LessEqual, "vcmpgeq_f32(onnx2cpp_opaque($1), onnx2cpp_opaque($0))",
-           "call $R @llvm.arm.mve.cmp.ge($1, $0)");
+}
+
+/// LLVM 22 turns `scalar > x` and `x == x` into Helium's "less than", which is true of a NaN. Its own
+/// intrinsics are spared that. Clang must not see the operands, in the scalar loops that it vectorises
+/// either.
+void add_float_comparisons(const Rows& vector) {
+  const std::string_view hidden = "onnx2cpp_hide($1), onnx2cpp_hide($0)";
+  vector.add(Op::Less, format("vcmpgtq_f32({})", hidden), "call $R @llvm.arm.mve.cmp.gt($1, $0)");
+  vector.add(Op::LessEqual, format("vcmpgeq_f32({})", hidden), "call $R @llvm.arm.mve.cmp.ge($1, $0)");
+  vector.add(Op::Equal, "vcmpeqq_f32($0, onnx2cpp_hide($1))", "call $R @llvm.arm.mve.cmp.eq($0, $1)");
+  const Rows scalar{vector.table, Type::Float32};
+  scalar.add(Op::Less, "onnx2cpp_hide($0) < onnx2cpp_hide($1)");
+  scalar.add(Op::LessEqual, "onnx2cpp_hide($0) <= onnx2cpp_hide($1)");
+  scalar.add(Op::Equal, "$0 == onnx2cpp_hide($1)");
+  scalar.add(Op::PickMin, "onnx2cpp_min<float>(onnx2cpp_hide($0), onnx2cpp_hide($1))");
+  scalar.add(Op::PickMax, "onnx2cpp_max<float>(onnx2cpp_hide($0), onnx2cpp_hide($1))");
 }
 
 /// These move bytes, since a word may be unaligned.
@@ -118,6 +129,7 @@ void add_helium_rows(Table& table) {
   const Rows real{table, Type::Float32, kLanes};
   for (const Type type : kArmLaneTypes) add_number(real.of(type));
   add_float(real);
+  add_float_comparisons(real);
   add_partial_moves(real);
   for (const Type type : kNarrowTypes) add_narrow_moves(real.of(type));
   add_products(real.of(Type::Int32));

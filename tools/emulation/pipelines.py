@@ -88,6 +88,8 @@ def estimate(function: Function, target: str) -> Estimate | None:
         "-all-views=0",
         "-summary-view",
     ]
+    # Its model of the M55 lacks the branch of a hardware loop, which takes no cycle.
+    flags.append("-skip-unsupported-instructions=lack-sched")
     try:
         summary = output_of(llvm_tool("llvm-mca"), *flags, given=text)
     except CommandError:

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "compiler/base/arithmetic.h"
 #include "tests/unit/backend/cases.h"
@@ -113,6 +115,28 @@ Case multiply_add(Type type, int lanes) {
       });
 }
 
+/// A vector against a scalar that is known only at run time, which some CPUs have instructions for.
+Case compare_with_scalar(ScalarOp op, bool scalar_first, int lanes) {
+  const Numbers values = {Scalar::from_double(Type::Float32, 1), Scalar::from_double(Type::Float32, NAN),
+                          Scalar::from_double(Type::Float32, -2), Scalar::from_double(Type::Float32, 3)};
+  Case item{.name = fmt::format("{} with a scalar in {} lanes", name_of(op), lanes), .inputs = {{}}};
+  for (int i = 0; i < std::max(lanes, 4); ++i) item.inputs[0].push_back(values[i % 4]);
+  for (const Scalar& scalar : values) {
+    for (int i = 0; i < lanes; ++i) {
+      const Numbers pair = scalar_first ? Numbers{scalar, values[i % 4]} : Numbers{values[i % 4], scalar};
+      item.expected.emplace_back(cast(compute(op, Type::Bool, pair), Type::Int32));
+    }
+  }
+  item.body = [=](Builder& kernel, const Values& inputs, Value output) {
+    kernel.loop("i", 0, 4, [&](const Dim& i) {
+      Values pair = {kernel.load(inputs[0], 0, lanes), kernel.load(inputs[0], i)};
+      if (scalar_first) std::swap(pair[0], pair[1]);
+      kernel.store(output, i * lanes, cast(kernel.compute(to_kernel_op(op), pair), Type::Int32));
+    });
+  };
+  return item;
+}
+
 /// Every edge value, written into the code.
 Case literals(Type type, int lanes) {
   const Numbers values = edge_values(type);
@@ -129,6 +153,10 @@ Case literals(Type type, int lanes) {
 
 void add_arithmetic_cases(std::vector<Case>& cases, const Target& target, bool every_type) {
   for (const int lanes : widths_of(target)) {
+    for (const ScalarOp op : {ScalarOp::Less, ScalarOp::LessEqual}) {
+      for (const bool scalar_first : {false, true})
+        cases.push_back(compare_with_scalar(op, scalar_first, lanes));
+    }
     for (const Type type : types_for(lanes)) {
       if (lanes == 1 && type != Type::Float32 && !every_type) continue;
       add_operations(cases, type, lanes);

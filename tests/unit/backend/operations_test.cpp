@@ -46,6 +46,7 @@ TEST_CASE("Every operation is right on x86-64-v4") { check_target("x86-64-v4"); 
 TEST_CASE("Every operation is right on aarch64") { check_target("aarch64"); }
 TEST_CASE("Every operation is right on cortex-a7") { check_target("cortex-a7"); }
 TEST_CASE("Every operation is right on cortex-m55") { check_target("cortex-m55"); }
+TEST_CASE("Clang is right for Helium") { check(all_cases("cortex-m55"), {clang_route_for("cortex-m55")}); }
 TEST_CASE("Dot is right with VNNI") { check_dot("icelake-server"); }
 TEST_CASE("Dot is right with SDOT") { check_dot("cortex-a76"); }
 

@@ -104,8 +104,9 @@ std::vector<Route> routes_for(const std::string& target) {
 Route clang_route_for(const std::string& target) {
   const Target found = find_target(target);
   Route route = emulated_route(found);
-  route.compiler = fmt::format("{} -O2 -ffreestanding -fno-exceptions --target={} {}", clang(), found.triple,
-                               arm_flags(found));
+  route.compiler =
+      fmt::format("{} -O2 -ffreestanding -fno-exceptions {} --target={} {}", clang(),
+                  found.is_microcontroller() ? "-fshort-enums" : "", found.triple, arm_flags(found));
   return route;
 }
 
