@@ -46,6 +46,13 @@ def precompile_headers(folder: Path) -> list[str]:
 def tidy_command(file: Path, precompiled: list[str]) -> Command:
     command: Command = [CLANG_TIDY, "--quiet", file]
     stub = ROOT / "runtime_stub"
+    if file.is_relative_to(ROOT / "samples/cortex_m"):
+        # Only a cross build generates its header. That of the float model has the same names, one aside.
+        model = ROOT / "build/samples/digits/onnx2cpp_models/classifier"
+        return [*command, "--", "-std=gnu99", "-I", model, "-DCLASSIFIER_LAYER_COUNT=1"]
+    if file == stub / "onnx2cpp_arm.h":
+        helium = ["--target=thumbv8.1m.main-none-eabihf", "-mcpu=cortex-m55", "-DONNX2CPP_USE_HELIUM"]
+        return [*command, "--", "-xc++", "-std=c++11", "-ffreestanding", *helium]
     if file.suffix == ".c":
         return [*command, "--", "-std=gnu99", "-I", stub]
     if file.is_relative_to(stub):

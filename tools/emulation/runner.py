@@ -104,7 +104,7 @@ def call(
     misaligned: bool = False,
     plugin: str | None = None,
 ) -> Reply:
-    """An input that is None is a null pointer. Tensors end at a page, or if `misaligned` an element before."""
+    """None is passed as a null pointer. Tensors end at a page, or if `misaligned` an element before."""
     environment = os.environ | ({"QEMU_PLUGIN": plugin} if plugin else {})
     request = write_request(manifest, inputs, misaligned)
     result = subprocess.run(command, input=request, capture_output=True, env=environment)

@@ -6,7 +6,7 @@
 
 enum { FaultStatus = 99, StackBytes = 1 << 18 };
 
-// NOLINTBEGIN(bugprone-reserved-identifier): these are newlib's names.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are newlib's names.
 void _start(void);
 void _exit(int status);
 extern char __stack[], end[];
@@ -18,7 +18,7 @@ void* _sbrk(ptrdiff_t bytes) {
   top += bytes;
   return top - bytes;
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 void reset(void) {
 #if defined(__ARM_FP)

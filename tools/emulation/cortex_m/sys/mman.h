@@ -1,8 +1,8 @@
 // Anonymous mappings from the heap, for test programs on a Cortex-M. Nothing is protected there.
 #pragma once
 
+// NOLINTBEGIN(readability-identifier-naming): these are the names that POSIX gives.
 #include <malloc.h>
-#include <stddef.h>
 #include <unistd.h>
 
 enum { PROT_NONE, PROT_READ, PROT_WRITE, MAP_PRIVATE, MAP_ANONYMOUS };
@@ -12,3 +12,4 @@ enum { PROT_NONE, PROT_READ, PROT_WRITE, MAP_PRIVATE, MAP_ANONYMOUS };
 #define mmap(address, size, protection, flags, file, offset) memalign(sysconf(_SC_PAGESIZE), size)
 #define mprotect(address, size, protection) 0
 #define munmap(address, size) free(address)
+// NOLINTEND(readability-identifier-naming)
