@@ -104,7 +104,7 @@ endfunction()
 # Makes the static library `library` of the code that onnx2cpp generates for a model.
 function(onnx2cpp_add_model library)
   # Each of these is an option of the command. The plural of one that may be repeated takes a list.
-  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE)
+  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI OPTIMIZE MAX_RAM THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE)
   set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PROFILE" "MODEL;${single}" "DEPENDS;${repeated}")
   set(caller "onnx2cpp_add_model(${library})")

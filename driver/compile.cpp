@@ -58,13 +58,15 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   for (const Target& target : list.targets) {
     variants.push_back({target, passes::schedule_graph(model.graph, target,
                                                        {options.tile_rows, length(model.signature.states),
-                                                        observe, options.threads, options.weight_type})});
+                                                        observe, options.threads, options.weight_type,
+                                                        options.optimize, options.max_ram})});
   }
 
   announce(options, "generating kernels");
   const bool weights_in_file = options.weights == Weights::File;
   kernel::Program program = kernel::generate_program(
-      variants, model.signature, {name, options.profile, weights_in_file, options.threads});
+      variants, model.signature,
+      {name, options.profile, weights_in_file, options.threads, options.optimize == Optimize::Size});
   observe("kernels", [&] { return to_string(program.module); });
 
   const Target& target = list.targets.front();

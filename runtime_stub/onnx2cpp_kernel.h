@@ -24,10 +24,11 @@
 
 // A kernel is never inlined, nor analysed together with its caller. That keeps its restrict pointers in
 // force, and lets consecutive kernels use the same bytes of the workspace as different types.
-// Predictive commoning would keep a sliding window's inputs in registers that the sums need. Before
-// version 12, the attribute that turns it off also reset other options.
+// Predictive commoning would keep a sliding window's inputs in registers that the sums need, and
+// expression replacement would load each input again for each tap. Before version 12, the attribute that
+// turns them off also reset other options.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
-#define ONNX2CPP_KERNEL __attribute__((noipa, optimize("no-predictive-commoning")))
+#define ONNX2CPP_KERNEL __attribute__((noipa, optimize("no-predictive-commoning", "no-tree-ter")))
 #elif defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 8
 #define ONNX2CPP_KERNEL __attribute__((noipa))
 #elif defined(__GNUC__) || defined(__clang__)
@@ -40,7 +41,14 @@
 
 // For kernels whose products take several instructions. Before it allocates registers, GCC would move those
 // so far from their uses that it spills the sums.
-#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
+// On a Cortex-M it would also hoist operands out of loops, only to keep them on the stack.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12 && defined(__ARM_ARCH_PROFILE) && \
+    __ARM_ARCH_PROFILE == 'M'
+#define ONNX2CPP_UNSCHEDULED_KERNEL                                                                         \
+  __attribute__((noipa,                                                                                     \
+                 optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", "no-tree-reassoc", \
+                          "no-tree-loop-im", "no-tree-pre", "no-move-loop-invariants")))
+#elif defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #define ONNX2CPP_UNSCHEDULED_KERNEL \
   __attribute__((                   \
       noipa, optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", "no-tree-reassoc")))

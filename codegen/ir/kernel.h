@@ -49,7 +49,6 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(DualMultiplyAdd) /* (sum, a, b): adds the products of the low and of the high signed halves */   \
   X(HalfMultiplyAdd) /* (sum, a, b): adds the product of one signed half of each: a's high */        \
                   /* one if n & 1, and b's if n & 2 */                                               \
-  X(MultiplyHigh) /* (a, b): the high word of the product of Int32s, rounded down */                 \
   X(MultiplyHighAdd) /* (sum, a, b): sum + MultiplyHigh(a, b) */                                     \
   X(SaturateSigned) /* (a[, literal shift]): a >> shift, clamped to n bits. Made by selection */     \
   X(SaturateUnsigned) /* the same, to [0, 2^n - 1]. Made by selection */                             \

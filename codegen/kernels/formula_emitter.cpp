@@ -144,6 +144,13 @@ Value FormulaEmitter::load(int value, Point& point) {
                     point.lanes);
 }
 
+Value FormulaEmitter::load_pair(int value, const Point& point, int which) {
+  const Dim element = address(value, facts_.stage.formula[value].location, point.position) + 2 * which;
+  return load_lanes(
+      {memory_.at(value).pointer, facts_.has_aligned_pairs(value) ? *exact_div(element, 2) : element, 1},
+      Type::Int32, 1);
+}
+
 Value FormulaEmitter::load_indexed(int value, Point& point, const Dim& address) {
   const Expression& expression = facts_.stage.formula[value];
   const Dim stride = facts_.stride(value, point.lane_axis);

@@ -41,6 +41,8 @@ class FormulaEmitter {
   /// A scalar if the value is the same in all the point's lanes.
   Value emit(int value, Point& point);
   void store_result(Point& point);
+  /// The first or second pair of the four Int16 that a load of a dual multiplication stands for.
+  Value load_pair(int value, const Point& point, int which);
   /// Stores the results at the point, for all of the tiling's interleaved axis.
   void store_interleaved(const Point& point);
   /// Asks for the part of the next panel that goes with the current tile and terms.

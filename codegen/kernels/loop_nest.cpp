@@ -44,7 +44,7 @@ class LoopNest {
                         static_cast<int>(level) == tiling_.shared_loop ? tiling_.tasks : 1};
     if (step != tiling_.tile[axis]) {
       cover_in_blocks(walk, begin, end, step, tiling_.tile[axis]);
-    } else if (step > 1 && facts_.is_guarded(axis)) {
+    } else if ((step > 1 || tiling_.splits_rows) && facts_.is_guarded(axis)) {
       cover_with_borders(walk, axis, begin, end);
     } else {
       walk.cover(begin, end, step);
@@ -92,7 +92,7 @@ class LoopNest {
       std::swap(settled, cursor_.settled);
     };
 
-    if (is_fixed && low.is_constant() && high.is_constant()) {
+    if (tiling_.peels_borders && is_fixed && low.is_constant() && high.is_constant()) {
       // Tiles keep their full size, and those at the borders leave out the terms that are padding.
       const Dim first = min(begin + ceil_div(low - begin, step) * step, end);
       const Dim last = high == end ? end : max(begin + floor_div(high - begin, step) * step, first);

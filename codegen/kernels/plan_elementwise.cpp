@@ -78,7 +78,8 @@ Tiling plan_elementwise(const StageFacts& facts) {
 
     // A loop of a few cheap vectors spends as long counting as working.
     constexpr double kCheap = 5;
-    const bool unrolls = tiling.transposed_axis < 0 && vector_cost < kCheap && facts.has_fixed_extent(axis);
+    const bool unrolls = tiling.transposed_axis < 0 && vector_cost < kCheap && facts.has_fixed_extent(axis) &&
+                         !facts.favors_size;
     tiling.set_tile(axis, int64_t{tiling.lanes} * (unrolls ? 4 : 1));
     if (tiling.transposed_axis >= 0) tiling.set_tile(tiling.transposed_axis, tiling.lanes);
     least = cost;

@@ -50,10 +50,11 @@ class Planner {
     for (int axis = stage_.output_rank - 1; axis >= -1; --axis) {
       for (int pixel_axis = stage_.output_rank - 1; pixel_axis >= -1; --pixel_axis) {
         if (pixel_axis == axis && axis >= 0) continue;
-        const int taps = sliding_axis(axis, pixel_axis);
+        const int taps = facts_.favors_size ? -1 : sliding_axis(axis, pixel_axis);
         try_vectors_of_results({axis, pixel_axis, taps});
         // With one column, a broadcast serves a single product unless the taps share it.
-        const int shared_taps = target_.multiply_by_lane ? -1 : sliding_axis(-1, pixel_axis);
+        const int shared_taps =
+            target_.multiply_by_lane || facts_.favors_size ? -1 : sliding_axis(-1, pixel_axis);
         if (taps < 0 && shared_taps >= 0 && axis >= 0)
           try_vectors_of_results({axis, pixel_axis, shared_taps, 2});
         if (stage_.rank() == stage_.output_rank) continue;
@@ -72,6 +73,11 @@ class Planner {
 
  private:
   int64_t extent(int axis) const { return axis < 0 ? 1 : facts_.extent(axis); }
+
+  int64_t most_pixels(int axis) const {
+    if (!facts_.favors_size) return std::min(extent(axis), kMostPixels);
+    return facts_.is_guarded(axis) ? 1 : std::min<int64_t>(extent(axis), 2);
+  }
 
   /// How many times the tiles along two axes are repeated along the others.
   double repeats(int axis, int pixel_axis) const {
@@ -131,7 +137,8 @@ class Planner {
                                                facts_.compute_cost(Part::Terms) - each_pixel);
     // Weights that do not stay in the first-level cache come at the second's pace.
     const double panel_bytes = real(window_size_ * count * 4) * real(columns) / real(terms);
-    if (pixels > 1 && facts_.is_contraction() && panel_bytes > 0.6 * real(target_.l1_bytes))
+    if (target_.has_caches && pixels > 1 && facts_.is_contraction() &&
+        panel_bytes > 0.6 * real(target_.l1_bytes))
       loads = std::max(loads, real(columns * count * 4) / kSecondLevelBytesPerCycle);
     // Units are never quite independent, which also makes the tile with the fewest loads win a tie.
     return std::max(arithmetic, loads) + 0.2 * std::min(arithmetic, loads) + 0.2;
@@ -190,7 +197,7 @@ class Planner {
         std::min<int64_t>({ceil_div(extent(axis), lanes).value(), kBusyAccumulators, axes.most_columns});
 
     for (int64_t columns = 1; columns <= most_columns; ++columns) {
-      for (int64_t pixels = 1; pixels <= std::min(extent(pixel_axis), kMostPixels); ++pixels) {
+      for (int64_t pixels = 1; pixels <= most_pixels(pixel_axis); ++pixels) {
         const int64_t others = operand_registers(axes, columns, pixels) + (by_lane ? pixels - 1 : 0);
         if (columns * pixels + others > target_.vector_registers) break;
         const bool waits = columns * pixels < kBusyAccumulators && axes.most_columns <= 2;
@@ -273,7 +280,7 @@ class Planner {
         {ceil_div(extent(axis), each).value(), group > 0 ? kBusyAccumulators : lanes, axes.most_columns});
 
     for (int64_t columns = 1; columns <= most_columns; ++columns) {
-      for (int64_t pixels = 1; pixels <= std::min(extent(pixel_axis), kMostPixels); ++pixels) {
+      for (int64_t pixels = 1; pixels <= most_pixels(pixel_axis); ++pixels) {
         if (columns * pixels + operand_registers(axes, columns, pixels) + 1 > target_.vector_registers) break;
         const int64_t chains = axes.taps >= 0 ? 1 : chains_for(columns * pixels, depth, terms);
         double cost =
@@ -361,7 +368,7 @@ class Planner {
   /// Where the weights do not fit the first-level cache, moves the loops that they vary with outwards, so
   /// that one tile's weights serve as many pixels as the second-level cache holds the data of.
   void block_for_cache(int axis) {
-    if (axis < 0 || !facts_.is_contraction() || operands_.size() < 2) return;
+    if (axis < 0 || !facts_.is_contraction() || operands_.size() < 2 || !target_.has_caches) return;
     const auto shared = std::ranges::find_if(operands_, [&](int load) { return !facts_.varies(load, axis); });
     const int weights = *std::ranges::max_element(
         operands_, {}, [&](int load) { return std::pair(facts_.varies(load, axis), bytes_touched(load)); });

@@ -9,6 +9,10 @@ namespace onnx2cpp::kernel {
 /// For stages with no reduction: fused elementwise chains, copies, transposes, gathers and resizing.
 Tiling plan_elementwise(const StageFacts& facts);
 
+/// For products of integers on a microcontroller, whose sums are in general registers. Nothing for other
+/// stages.
+std::optional<Tiling> plan_scalar_sums(const StageFacts& facts);
+
 /// For stages with factors or crops.
 Tiling plan_blocks(const StageFacts& facts);
 

@@ -40,6 +40,7 @@ struct ProgramOptions {
   /// starts with a header that the entry checks, and the code has no Global for it.
   bool weights_in_file = false;
   int threads = 1;
+  bool favors_size = false;  ///< Whether to leave loops rolled up.
 };
 
 /// The model as scheduled for one target.

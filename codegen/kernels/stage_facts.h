@@ -25,6 +25,7 @@ class StageFacts {
   const Target& target;
   /// Whether the model has more weights than stay in the second-level cache.
   bool weights_are_cold = false;
+  bool favors_size = false;
 
   bool varies(int value, int axis) const { return axis >= 0 && varies_[axis][value]; }
   bool is_in(Part part, int value) const { return (part == Part::Terms ? in_terms_ : in_epilogue_)[value]; }
@@ -44,8 +45,11 @@ class StageFacts {
     return is_contraction() && stage.formula[stage.reduction()].multiplies_bytes;
   }
   bool is_word_of_bytes(int load) const {
-    return stage.formula[load].type == Type::Int32 && bytes_of(buffer_of(load).type) == 1;
+    return stage.formula[load].type == Type::Int32 && is_narrow(buffer_of(load).type);
   }
+  /// Whether the load is of pairs of Int16 that lie on word boundaries, so that a pointer to words can read
+  /// them.
+  bool has_aligned_pairs(int load) const;
   bool is_half(int load) const {
     return stage.formula[load].type == Type::Float32 && buffer_of(load).type == Type::UInt16;
   }

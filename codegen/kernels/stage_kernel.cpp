@@ -10,6 +10,7 @@ namespace {
 
 Tiling plan(const StageFacts& facts) {
   if (facts.has_blocks()) return plan_blocks(facts);
+  if (std::optional<Tiling> tiling = plan_scalar_sums(facts)) return *tiling;
   return facts.stage.reduction() < 0 ? plan_elementwise(facts) : plan_reduction(facts);
 }
 
@@ -77,7 +78,8 @@ class KernelWriter {
     std::string name = "input";
     if (is_constant) name = in_terms ? "weights" : "constants";
     if (std::ranges::count(tiling_.panels, load) == 0) {
-      add_pointer(load, value.location, name, const_pointer(facts_.buffer_of(load).type),
+      add_pointer(load, value.location, name,
+                  const_pointer(facts_.has_aligned_pairs(load) ? Type::Int32 : facts_.buffer_of(load).type),
                   in_terms && !stage_.guards.empty());
       return;
     }

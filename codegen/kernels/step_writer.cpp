@@ -99,6 +99,7 @@ void StepWriter::write_stage(const ir::Stage& stage, int64_t repeats) {
   Program& program = workshop_.program;
   StageFacts facts(stage, buffers_, workshop_.variant.target);
   facts.weights_are_cold = workshop_.weights_are_cold;
+  facts.favors_size = workshop_.options.favors_size;
   StageKernel kernel =
       generate_kernel(facts, kernel_name(facts, length(program.layers), workshop_.options.name),
                       task_ ? 1 : workshop_.options.threads);

@@ -35,7 +35,7 @@ class Tile {
       }
       return;
     }
-    const bool sums_lanes = tiling_.sum_axis >= 0;
+    const bool sums_lanes = tiling_.sum_axis >= 0 && !tiling_.sums_to_scalars;
     const int seeded = sums_lanes ? -1 : bias_addition();
     accumulated_ = sums_lanes ? points(-1) : results;
     for (Point& point : accumulated_) declare_accumulators(point, seeded);
@@ -119,7 +119,7 @@ class Tile {
   }
 
   void declare_accumulators(Point& point, int seeded) {
-    const int lanes = tiling_.sum_axis >= 0 ? tiling_.lanes : point.lanes;
+    const int lanes = tiling_.sum_axis >= 0 && !tiling_.sums_to_scalars ? tiling_.lanes : point.lanes;
     Values& chains = accumulators_.emplace_back();
     for (int chain = 0; chain < tiling_.chains; ++chain) {
       Value first = identity(lanes);
@@ -260,6 +260,22 @@ class Tile {
 
   void add(Term& term) {
     const Value total = term.accumulator;
+    if (facts_.multiplies_bytes() && facts_.target.max_lanes == 1) {
+      const Value weights = formula_.emit(reduction().operands[1], term.point);
+      const Values data{formula_.load_pair(reduction().operands[0], term.point, 0),
+                        formula_.load_pair(reduction().operands[0], term.point, 1)};
+      for (const int which : {0, 1})
+        builder_.assign(
+            total, builder_.compute(Op::DualMultiplyAdd,
+                                    {total, data[which], builder_.compute(Op::WidenPair, {weights}, which)}));
+      return;
+    }
+    if (tiling_.sums_to_scalars) {
+      const Value data = formula_.emit(reduction().operands[0], term.point);
+      builder_.assign(total, builder_.add(Op::DotAll, total.type(),
+                                          {total, data, formula_.emit(reduction().operands[1], term.point)}));
+      return;
+    }
     Values factors;
     for (const int operand : reduction().operands) {
       Value factor = to_lanes(formula_.emit(operand, term.point), total.lanes());

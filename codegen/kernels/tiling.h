@@ -45,6 +45,9 @@ struct Tiling {
   /// The terms of one result that a vector holds. Where that is less than `lanes`, it holds those of several
   /// columns: the weights are packed so, and the data is repeated.
   int sum_lanes = 1;
+  /// Whether one instruction adds all of a vector's products to a scalar, so that no lanes are left to
+  /// combine.
+  bool sums_to_scalars = false;
   /// Operands that are contiguous along this axis are loaded along it and transposed in registers.
   int transposed_axis = -1;
   /// The results along this axis are zipped in registers, which makes their stores contiguous.
@@ -63,6 +66,10 @@ struct Tiling {
   std::optional<std::vector<Reuse>> panel_reuse;
   /// Whether a tile prefetches what its epilogue touches before it starts to sum.
   bool prefetches_epilogue = false;
+  /// Whether tiles at the borders may be copies that leave out the padding, rather than single positions.
+  bool peels_borders = true;
+  /// Whether loops that step by one position also keep their borders apart.
+  bool splits_rows = false;
   /// The position of the loop whose trips `tasks` tasks share, or -1.
   int shared_loop = -1;
   int tasks = 1;

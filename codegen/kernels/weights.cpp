@@ -63,7 +63,7 @@ Panels::Panels(const StageFacts& facts, const Tiling& tiling, int load)
 }
 
 int64_t Panels::padded(int64_t width) const {
-  const int64_t lanes = tiling_.groups_columns() ? tiling_.columns_per_sum() : tiling_.lanes_for(width);
+  const int64_t lanes = tiling_.sum_axis >= 0 ? tiling_.columns_per_sum() : tiling_.lanes_for(width);
   return (width + lanes - 1) / lanes * lanes;
 }
 

@@ -128,7 +128,8 @@ Value expand_whole(const Operation& operation) {
   const Value a = operands.front();
   const Value b = operands.back();
   const Type type = b.type().element;
-  if (operation.op >= Op::Dot && operation.op <= Op::MultiplyHighAdd) return expand_packed(operation);
+  if (operation.op == Op::MultiplyHigh || (operation.op >= Op::Dot && operation.op <= Op::MultiplyHighAdd))
+    return expand_packed(operation);
   switch (operation.op) {
     case Op::Sqrt:
       // The generated root divides twice, so without vector division each lane's own root is quicker.

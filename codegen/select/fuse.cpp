@@ -23,8 +23,8 @@ std::optional<Instruction> Fuser::fuse(const Instruction& instruction) const {
     case Op::Add: return either(into_sum(instruction), by_scalar(instruction));
     case Op::Sub:
     case Op::Mul: return by_scalar(instruction);
-    case Op::Truncate: return to_nearest(instruction);
-    case Op::Cast: return either(to_nearest(instruction), high_word(instruction));
+    case Op::Truncate:
+    case Op::Cast: return to_nearest(instruction);
     case Op::Min:
     case Op::Max: return saturation(instruction);
     default: return std::nullopt;
@@ -92,20 +92,6 @@ Fuser::Fused Fuser::to_nearest(const Instruction& conversion) const {
   return if_present(Op::Nearest, conversion.type, function_[rounded].operands);
 }
 
-/// Int32((Int64(a) * Int64(b)) >> 32), which is how the graph IR writes a MultiplyHigh.
-Fuser::Fused Fuser::high_word(const Instruction& cast) const {
-  const Instruction& shift = function_[cast.operands[0]];
-  if (cast.type.element != Type::Int32 || shift.op != Op::ShiftRight || shift.type.element != Type::Int64 ||
-      literal(shift.operands[1]) != 32 || function_[shift.operands[0]].op != Op::Mul) {
-    return std::nullopt;
-  }
-  const std::vector<Id>& factors = function_[shift.operands[0]].operands;
-  const std::optional<Id> a = narrow_source(factors[0]);
-  const std::optional<Id> b = narrow_source(factors[1]);
-  if (!a || !b) return std::nullopt;
-  return Instruction{.op = Op::MultiplyHigh, .type = cast.type, .operands = {*a, *b}};
-}
-
 Fuser::Fused Fuser::saturation(const Instruction& outer) const {
   if (outer.type != number(Type::Int32)) return std::nullopt;
   // The operand that is clamped, and the bound.
@@ -144,15 +130,6 @@ bool Fuser::can_see_through(Id id, Op op) const {
 
 std::optional<int64_t> Fuser::literal(Id id) const {
   return function_[id].op == Op::Literal ? std::optional(function_[id].literal.as_int()) : std::nullopt;
-}
-
-std::optional<Id> Fuser::narrow_source(Id id) const {
-  if (can_see_through(id, Op::Splat)) id = function_[id].operands[0];
-  if (const std::optional<int64_t> value = literal(id))
-    return std::in_range<int32_t>(*value) ? std::optional(id) : std::nullopt;
-  if (!can_see_through(id, Op::Cast)) return std::nullopt;
-  const Id source = function_[id].operands[0];
-  return function_[source].type.element == Type::Int32 ? std::optional(source) : std::nullopt;
 }
 
 }  // namespace onnx2cpp::kernel

@@ -13,7 +13,7 @@ class Fuser {
   Fuser(const Function& function, const Table& table);
 
   /// What replaces `instruction` and some of its operands, if the target has that. Where it takes a scalar,
-  /// it may be given a literal vector, and a MultiplyHigh may be given scalars and Int64 literals.
+  /// it may be given a literal vector.
   std::optional<Instruction> fuse(const Instruction& instruction) const;
 
  private:
@@ -23,15 +23,13 @@ class Fuser {
   Fused by_scalar(const Instruction& instruction) const;
   Fused into_sum(const Instruction& sum) const;
   Fused to_nearest(const Instruction& conversion) const;
-  Fused high_word(const Instruction& cast) const;
+
   Fused saturation(const Instruction& outer) const;
 
   Fused if_present(Op op, ValueType type, std::vector<Id> operands, int64_t immediate = 0) const;
   /// Whether `id` is an `op` whose operands still have the same values wherever it is used.
   bool can_see_through(Id id, Op op) const;
   std::optional<int64_t> literal(Id id) const;
-  /// The Int32 or the small literal that the Int64 `id` was made of.
-  std::optional<Id> narrow_source(Id id) const;
 
   const Function& function_;
   const Table& table_;

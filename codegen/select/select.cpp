@@ -68,13 +68,6 @@ class Replay {
     Values operands;
     for (const Id id : both.operands) operands.push_back(value(id));
     if (both.op >= Op::AddScalar && both.op <= Op::FmaScalar) operands[1] = builder_.extract(operands[1], 0);
-    if (both.op == Op::MultiplyHigh) {
-      for (Value& x : operands) {
-        if (const auto wide = x.literal())
-          x = builder_.literal(Scalar::from_int(Type::Int32, wide->as_int()));
-        x = builder_.splat(x, both.type.lanes);
-      }
-    }
     return builder_.add(both.op, both.type, operands, both.immediate);
   }
 

@@ -274,8 +274,7 @@ void add_memory(const Rows& rows, const Width& mm) {
     add_partial_moves(rows, mm);
   }
   if (mm.lanes > 4) {
-    rows.add(Op::LoadRepeated, 2,
-             mm(format("castpd_ps({})", mm("broadcastsd_pd(_mm_castsi128_pd(onnx2cpp_load_low<8>($p)))"))));
+    rows.add(Op::LoadRepeated, 2, mm(format("castpd_ps({})", mm("set1_pd(onnx2cpp_load<double>($p))"))));
     const std::string four = "_mm_castsi128_ps(onnx2cpp_load_low<16>($p))";
     rows.add(
         Op::LoadRepeated, 4,

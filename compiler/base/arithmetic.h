@@ -71,6 +71,7 @@ T compute_integer(Op op, T a, T b) {
     case Op::Add: return static_cast<T>(x + y);
     case Op::Sub: return static_cast<T>(x - y);
     case Op::Mul: return static_cast<T>(x * y);
+    case Op::MultiplyHigh: return static_cast<T>(x * y >> 32);
     case Op::Div:
       if (y == 0) return 0;
       return by_minus_one ? static_cast<T>(-x) : static_cast<T>(a / b);

@@ -59,6 +59,7 @@ bool accepts(Op op, Type type) {
     case Op::Xor: return !is_float(type);
     case Op::ShiftLeft:
     case Op::ShiftRight: return is_integer(type);
+    case Op::MultiplyHigh: return type == Type::Int32;
     case Op::Cast:
     case Op::Equal:
     case Op::Select: return true;

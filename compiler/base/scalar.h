@@ -68,6 +68,7 @@ decltype(auto) with_type(Type type, const Action& action) {
   X(Rem)             /* takes the dividend's sign; an integer's remainder by zero is 0 */            \
   X(Min) X(Max)      /* NaN if either operand is */                                                  \
   X(Pow)             /* floats only */                                                               \
+  X(MultiplyHigh)    /* Int32 only: the high word of the product */                                  \
   X(And) X(Or) X(Xor)                                                                                \
   X(ShiftLeft) X(ShiftRight) /* signed types shift in their sign; a count outside the width */       \
                              /* shifts every bit out */                                              \

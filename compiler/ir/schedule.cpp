@@ -119,12 +119,13 @@ std::string print(const Steps& steps, const std::string& indent) {
 void verify(const Stage& stage, const std::vector<Buffer>& buffers) {
   const auto check_access = [&](const Location& location, Type type, bool guarded) {
     const Buffer& buffer = buffers.at(location.buffer);
-    ensure(buffer.type == type || (bytes_of(buffer.type) == 1 && type == Type::Int32) ||
+    ensure(buffer.type == type || (bytes_of(buffer.type) <= 2 && type == Type::Int32) ||
                (buffer.type == Type::UInt16 && type == Type::Float32),
            "a stage uses a buffer as another type");
     ensure(buffer.ring_rows == 0 || location.row, "a ring is used without a row");
     if (!guarded && is_static(stage.space) && location.address.is_static() && buffer.size.is_constant()) {
-      ensure(location.address.stays_within(buffer.size, stage.space), "a stage leaves its buffer");
+      ensure(location.address.stays_within(buffer.size + buffer.slack_bytes, stage.space),
+             "a stage leaves its buffer");
     }
   };
   for (const Affine& affine : stage.affines())

@@ -26,6 +26,7 @@ struct Buffer {
   int64_t slack_bytes = 0;  ///< After its end, which may be read.
   int copies = 1;           ///< More than one if each task of a parallel loop has its own.
   int64_t strips = 1;       ///< A chain makes and uses its rows in this many parts, each in the same memory.
+  bool lasts_one_trip = false;  ///< Of its chain, so others of the chain may share its memory.
 
   /// Of one copy.
   int64_t aligned_bytes() const;
@@ -62,7 +63,8 @@ struct Expression {
   Location location;
   std::vector<Dim> lookup_strides;
 
-  /// Of a Contract: each operand is a word of four 8-bit factors. The first is loaded from a buffer of those.
+  /// Of a Contract: each operand is a word of four 8-bit factors. The first is loaded from a buffer of those,
+  /// or is two words from a buffer of Int16.
   bool multiplies_bytes = false;
 
   bool is_reduction() const { return kind == Kind::Reduce || kind == Kind::Contract; }
@@ -102,7 +104,7 @@ struct Stage {
   /// As a Load's operands and lookup strides do, these move the store.
   std::vector<int> output_lookups;
   std::vector<Dim> output_lookup_strides;
-  /// Whether it may read what it writes. It then has no reduction.
+  /// Whether it may read what it writes, which a reduction's terms never do.
   bool in_place = false;
   int serial_axis = -1;                                ///< Along which each result needs the one before.
   std::optional<RowRange> rows;                        ///< Absent if it computes everything at once.
@@ -145,7 +147,7 @@ struct LoopStep {
   Dim trips;
   Steps body;
   std::optional<Location> condition;  ///< A Bool that must be true for a trip to start.
-  bool tiles_rows = false;            ///< Its trips are tiles of rows, so every buffer outlives a trip.
+  bool tiles_rows = false;            ///< Its trips are tiles of rows, so its buffers may outlive a trip.
   /// If given, this many tasks run the loop at once, each with its number in the symbol `kTask`.
   std::optional<int> tasks;
 };

@@ -1,6 +1,8 @@
 #include "compiler/passes/chain_cost.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 namespace onnx2cpp::passes {
 namespace {
@@ -71,7 +73,13 @@ double chain_footprint(std::span<const Workload* const> stages, const RowChain::
   std::map<int, double> live;
   for (const Workload* stage : stages) live.insert(stage->traffic.begin(), stage->traffic.end());
   for (const auto& [buffer, rows] : plan.live_rows) live[buffer] = ring_bytes(buffers[buffer], rows);
-  double total = 0;
+  // Rings that last one trip share memory, and seldom are more than two of them live at once.
+  std::array<double, 3> largest{};
+  for (const int buffer : plan.fleeting) {
+    largest[0] = std::exchange(live[buffer], 0);
+    std::ranges::sort(largest);
+  }
+  double total = largest[1] + largest[2];
   for (const auto& [buffer, bytes] : live) total += bytes;
   return total;
 }
@@ -86,7 +94,7 @@ double cost_in_chain(std::span<const Workload* const> stages, const RowChain::Pl
     per_trip += ring_bytes(buffers[buffer], rows);
     strips = std::max(strips, buffers[buffer].strips);
   }
-  per_trip += (footprint - per_trip) / trips / real(strips);
+  per_trip += std::max(footprint - per_trip, 0.0) / trips / real(strips);
   for (const Workload* stage : stages) per_trip += stage->weight_bytes;
 
   double total = 0;

@@ -29,11 +29,11 @@ int load_behind(const Stage& stage, int cast, Type type) {
              : -1;
 }
 
-/// The weights as words of four along the last axis, with zeros after its end.
-Array as_words(const Array& weights, const Affine& address, std::vector<int64_t> shape) {
+/// The weights as words of four along the last axis, with zeros after its end up to a `multiple` of bytes.
+Array as_words(const Array& weights, const Affine& address, std::vector<int64_t> shape, int64_t multiple) {
   const Array rows = copy_strided(weights, address, shape);
   const int64_t row = shape.back();
-  shape.back() = ceil_div(row, kGroup).value();
+  shape.back() = ceil_div(row, multiple).value() * multiple / kGroup;
   Array words(Type::Int32, shape);
   for (int64_t i = 0; i < rows.size() / row; ++i) {
     std::ranges::copy(rows.bytes().subspan(i * row, row), words.bytes().begin() + i * shape.back() * kGroup);
@@ -46,8 +46,9 @@ void group(Stage& stage, std::vector<Buffer>& buffers, const Target& target) {
   if (stage.reduction() < 0 || last < stage.output_rank || !stage.space[last].is_constant()) return;
   Expression& product = stage.formula[stage.reduction()];
   if (product.kind != Kind::Contract || product.type != Type::Int32) return;
-  const std::vector<int> loads{load_behind(stage, product.operands[0], activation_type(target)),
-                               load_behind(stage, product.operands[1], Type::Int8)};
+  const std::vector<int> loads{
+      load_behind(stage, product.operands[0], target.max_lanes == 1 ? Type::Int16 : activation_type(target)),
+      load_behind(stage, product.operands[1], Type::Int8)};
   if (std::ranges::min(loads) < 0) return;
   Location& data = stage.formula[loads[0]].location;
   Location& weights = stage.formula[loads[1]].location;
@@ -67,12 +68,18 @@ void group(Stage& stage, std::vector<Buffer>& buffers, const Target& target) {
     return;
   }
   // The last word of a row reads on into the next, against zero weights. Only our own memory allows that.
-  if (depth % kGroup != 0) {
-    if (buffers[data.buffer].kind != Buffer::Kind::Workspace || (data.row && data.row->uses(last))) return;
-    buffers[data.buffer].slack_bytes = kGroup;
+  const bool is_ours =
+      buffers[data.buffer].kind == Buffer::Kind::Workspace && !(data.row && data.row->uses(last));
+  const int64_t multiple = target.vector_dot_to_scalar && is_ours ? kGroup * target.max_lanes : kGroup;
+  if (depth % multiple != 0) {
+    if (!is_ours) return;
+    buffers[data.buffer].slack_bytes = multiple * bytes_of(buffers[data.buffer].type);
   }
 
-  const Array words = as_words(source.values, weights.address, static_extents(used));
+  const Array words = as_words(source.values, weights.address, static_extents(used), multiple);
+  // Widening takes a word's even bytes and then its odd ones, which must meet the data's pairs in turn.
+  for (int64_t i = 0; target.max_lanes == 1 && i < words.size(); ++i)
+    std::swap(words.bytes()[i * kGroup + 1], words.bytes()[i * kGroup + 2]);
   weights = {length(buffers), row_major_address(to_shape(words.shape()))};
   buffers.push_back(
       {.kind = Buffer::Kind::Constant, .type = Type::Int32, .size = words.size(), .values = words});
@@ -87,7 +94,7 @@ void group(Stage& stage, std::vector<Buffer>& buffers, const Target& target) {
 }  // namespace
 
 void group_bytes(Schedule& schedule, const Target& target) {
-  if (target.max_lanes == 1) return;
+  if (target.max_lanes == 1 && !target.dual_multiply) return;
   for_each_stage(schedule.steps, [&](Stage& stage) { group(stage, schedule.buffers, target); });
 }
 

@@ -1,6 +1,7 @@
 #include "compiler/passes/pipeline.h"
 
 #include <array>
+#include <limits>
 
 #include "compiler/passes/passes.h"
 
@@ -36,8 +37,10 @@ constexpr auto kGraphPasses = std::to_array<GraphPass>({
     {"unflatten-products", for_any_target<unflatten_products>},
     // It makes weights larger, and would magnify the error of narrow ones.
     {"winograd", winograd,
-     [](const Options& options) { return options.weight_type == WeightType::Unchanged; }},
-    {"split-sums", split_sums},
+     [](const Options& options) {
+       return options.weight_type == WeightType::Unchanged && options.optimize == Optimize::Speed;
+     }},
+    {"split-sums", split_sums, [](const Options& options) { return options.optimize == Optimize::Speed; }},
 });
 
 constexpr std::string_view kBuildStages = "build-stages";
@@ -45,7 +48,9 @@ constexpr std::string_view kBuildStages = "build-stages";
 constexpr auto kSchedulePasses = std::to_array<SchedulePass>({
     {"tile-rows",
      [](ir::Schedule& schedule, const Target& target, const Options& options) {
-       tile_rows(schedule, target, options.tile_rows, options.threads);
+       const int rows = options.tile_rows == 0 && options.optimize == Optimize::Ram ? 1 : options.tile_rows;
+       if (rows > 0 || (target.has_caches && options.optimize == Optimize::Speed))
+         tile_rows(schedule, target, rows, options.threads);
      }},
     {"simplify-stages",
      [](ir::Schedule& schedule, const Target&, const Options&) { simplify_stages(schedule); }},
@@ -64,18 +69,7 @@ void finish_pass(std::string_view name, const Ir& result, const Options& options
   verify(result);
 }
 
-}  // namespace
-
-std::vector<std::string_view> pass_names() {
-  std::vector<std::string_view> names;
-  names.reserve(kGraphPasses.size() + 1 + kSchedulePasses.size());
-  for (const GraphPass& pass : kGraphPasses) names.push_back(pass.name);
-  names.push_back(kBuildStages);
-  for (const SchedulePass& pass : kSchedulePasses) names.push_back(pass.name);
-  return names;
-}
-
-ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const Options& options) {
+ir::Schedule run_passes(const ir::Graph& graph, const Target& target, const Options& options) {
   verify(graph);
   ir::Graph rewritten;
   const ir::Graph* latest = &graph;
@@ -94,6 +88,37 @@ ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const 
     finish_pass(pass.name, schedule, options);
   }
   return schedule;
+}
+
+}  // namespace
+
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names;
+  names.reserve(kGraphPasses.size() + 1 + kSchedulePasses.size());
+  for (const GraphPass& pass : kGraphPasses) names.push_back(pass.name);
+  names.push_back(kBuildStages);
+  for (const SchedulePass& pass : kSchedulePasses) names.push_back(pass.name);
+  return names;
+}
+
+ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const Options& options) {
+  // From the fastest to the smallest. Whole layers with no scratch are what tiles of very many rows come to.
+  std::vector<Options> attempts{options};
+  for (const int rows : {1 << 20, 16, 8, 4, 2, 1}) {
+    if (!options.max_ram) break;
+    attempts.push_back(options);
+    attempts.back().tile_rows = rows;
+    if (options.optimize == Optimize::Speed) attempts.back().optimize = Optimize::Ram;
+  }
+  int64_t least = std::numeric_limits<int64_t>::max();
+  for (const Options& attempt : attempts) {
+    ir::Schedule schedule = run_passes(graph, target, attempt);
+    const int64_t bytes = schedule.workspace_bytes + schedule.state_bytes;
+    if (!options.max_ram || bytes <= *options.max_ram) return schedule;
+    least = std::min(least, bytes);
+  }
+  fail("--max-ram {} is too little: the least workspace and state for {} is {} bytes", *options.max_ram,
+       target.name, least);
 }
 
 }  // namespace onnx2cpp::passes

@@ -22,12 +22,14 @@ struct Options {
   std::function<void(std::string_view pass, const std::function<std::string()>& print)> observe;
   int threads = 1;
   WeightType weight_type = WeightType::Unchanged;
+  Optimize optimize = Optimize::Speed;
+  std::optional<int64_t> max_ram;
 };
 
 /// The names of the passes, in the order in which they run.
 std::vector<std::string_view> pass_names();
 
-/// Runs every pass, and the verifier after each.
+/// Runs every pass, and the verifier after each. Throws ModelError if nothing fits `max_ram`.
 ir::Schedule schedule_graph(const ir::Graph& graph, const Target& target, const Options& options);
 
 }  // namespace onnx2cpp::passes

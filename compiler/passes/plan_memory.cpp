@@ -28,8 +28,8 @@ class Lifetimes {
     for (const auto& [step, span] : loops_) {
       for (const int buffer : buffers_of(*step)) {
         Lifetime& lifetime = lifetimes_[buffer];
-        if (std::get<LoopStep>(step->action).tiles_rows || lifetime.first < span.first ||
-            lifetime.last > span.last) {
+        if ((std::get<LoopStep>(step->action).tiles_rows && !schedule.buffers[buffer].lasts_one_trip) ||
+            lifetime.first < span.first || lifetime.last > span.last) {
           lifetime.include(span.first);
           lifetime.include(span.last);
         }

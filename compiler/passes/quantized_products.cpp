@@ -29,6 +29,8 @@ class Product {
         data_map_(node.as<Contract>()->maps[1 - weights_side]),
         weights_map_(node.as<Contract>()->maps[weights_side]) {}
 
+  bool codes_are_shared = false;
+
   /// Takes the weights, indexed by the axes of the iteration space. Returns whether they are usable.
   bool set_weights(const Quantized& weights) {
     const auto* constant = viewed(*weights.codes.node).as<Constant>();
@@ -68,13 +70,17 @@ class Product {
         !take_scale(data.scale, data_map_)) {
       return std::nullopt;
     }
+    if (prefers_halves(data)) return scaled(cast(sum_of_products(centered_halves(data), Type::Int32), type));
     const bool skips_padding = uniform_value(*zero.node) == Scalar{Type::Int32, 0};
-    const bool lengthened = !weights_zero_ && lengthen_short_window();
-    if ((lengthened || !skips_padding) && !stays_within(data_map_, data.codes.shape())) {
+    const bool makes_patches = target_.vector_dot_to_scalar && !weights_zero_ && has_short_rows();
+    const bool lengthened = !weights_zero_ && !makes_patches && lengthen_short_window();
+    if ((lengthened || makes_patches || !skips_padding) && !stays_within(data_map_, data.codes.shape())) {
       const Value fill{&builder_, &viewed(*data.zero_point.node)};
       if (element_count(fill.shape()) != 1) return std::nullopt;
       data.codes = padded(data.codes, cast(fill, data.codes.type()));
     }
+
+    if (makes_patches) data.codes = patches(data.codes);
 
     // Without a dot product, float multiply-adds are the quickest way to widen, and small sums are exact in
     // them.
@@ -160,7 +166,8 @@ class Product {
   /// With too few channels to fill a dot product, its bytes come from a row of the window, which
   /// therefore gets zero weights up to a whole number of them, and must not be cut short by padding.
   bool lengthen_short_window() {
-    if (target_.max_lanes == 1 || depth() >= kBytesPerDot || is_depthwise() || data_map_.empty())
+    if ((target_.max_lanes == 1 && !target_.dual_multiply) || depth() >= kBytesPerDot || is_depthwise() ||
+        data_map_.empty())
       return false;
     const int taps = data_map_.back().rank() - 1;
     if (taps < length(shape_) || data_map_.back().stride(taps) != 1 || !slides(data_map_.back()) ||
@@ -172,9 +179,72 @@ class Product {
     return true;
   }
 
+  /// Whether a first layer's few channels leave a vector of bytes mostly empty.
+  bool has_short_rows() const {
+    return depth() < kBytesPerDot && !is_depthwise() && element_count(window()).max() > depth() &&
+           std::ranges::equal(window(), std::span(weights_.shape()).subspan(shape_.size()));
+  }
+
+  /// Copies the window of each pixel into one run, in which the first axis of the window is the last.
+  Value patches(Value codes) {
+    const int rank = length(shape_);
+    Shape pixels = shape_;
+    for (int i = 0; i < rank; ++i) pixels[i] = uses_axis(data_map_, i) ? pixels[i] : 1;
+    const auto joined = [&](Value x) {
+      Shape shape(x.shape().begin(), x.shape().begin() + rank);
+      shape.push_back(element_count(window()));
+      return reshape(move_axis(x, rank, -1), shape);
+    };
+    pixels.insert(pixels.end(), space_.begin() + rank, space_.end());
+    const Value runs = joined(builder_.view(codes, pixels, data_map_));
+    weights_ = joined(weights_);
+    space_.resize(rank);
+    space_.push_back(runs.dim(-1));
+    data_map_ = identity_map(runs.shape());
+    return runs;
+  }
+
+  /// A scalar core multiplies 16-bit numbers as quickly as bytes, or two at a time. With the zero point taken
+  /// off, padding is zero and need not be stored.
+  bool prefers_halves(const Quantized& data) const {
+    if (!target_.is_microcontroller() || target_.max_lanes > 1 || weights_zero_) return false;
+    return (target_.dual_multiply && !is_depthwise()) ||
+           (uniform_value(*data.zero_point.node) != Scalar{Type::Int32, 0} &&
+            !stays_within(data_map_, data.codes.shape()));
+  }
+
+  Value centered_halves(const Quantized& data) {
+    Value codes = data.codes;
+    // Codes that were just clamped into range need not be narrowed first.
+    const auto is_bound = [&](Value x, Op op) {
+      const std::optional<Scalar> bound =
+          x.node->is_map(op) ? uniform_value(*x.operand(1).node) : std::nullopt;
+      return bound && x.type() == Type::Int32 &&
+             Scalar::from_int(codes.type(), bound->as_int()).as_int() == bound->as_int();
+    };
+    if (!codes_are_shared && codes.node->is_map(Op::Cast) && is_bound(codes.operand(0), Op::Min) &&
+        is_bound(codes.operand(0).operand(0), Op::Max))
+      codes = codes.operand(0);
+    Value halves = cast(cast(codes, Type::Int32) - data.zero_point, Type::Int16);
+    if (!target_.dual_multiply || is_depthwise()) return halves;
+    const Value zero = scalar_like(halves, 0);
+    if (depth() == 1) return lengthen_short_window() ? padded(halves, zero, halves.rank() - 1) : halves;
+    for (int i = 0; i < halves.rank(); ++i) {
+      const int channels = data_map_[i].rank() - 1;
+      if (channels < length(shape_) || data_map_[i] != axis(channels) || space_[channels] != depth() ||
+          halves.dim(i) != depth() || weights_.dim(channels) != depth())
+        continue;
+      const int64_t missing = modulo(-depth(), kBytesPerDot).value();
+      weights_ = pad(weights_, channels, 0, missing, scalar_like(weights_, 0));
+      space_[channels] += missing;
+      return pad(halves, i, 0, missing, zero);
+    }
+    return halves;
+  }
+
   /// Stores the padding, whose code is not zero, beside the data.
-  Value padded(Value codes, Value fill) {
-    for (int i = codes.rank() - 1; i >= 0; --i) {
+  Value padded(Value codes, Value fill, int first_axis = 0) {
+    for (int i = codes.rank() - 1; i >= first_axis; --i) {
       const Dim before = max(-data_map_[i].lowest(space_), 0);
       codes = pad(codes, i, before, max(data_map_[i].highest(space_) + 1 - codes.dim(i), 0), fill);
       data_map_[i] = data_map_[i] + before;
@@ -212,6 +282,7 @@ std::optional<Value> integer_product(const Candidate& candidate, const Target& t
     if (!weights || !product.set_weights(*weights)) continue;
     const Value data = candidate.operands[1 - side];
     if (const std::optional<Quantized> codes = as_quantized(data)) {
+      product.codes_are_shared = candidate.is_shared(data) || candidate.is_shared(codes->codes);
       if (const std::optional<Value> result = Product(product).of_codes(*codes, candidate.node.type))
         return result;
     }

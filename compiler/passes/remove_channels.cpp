@@ -22,7 +22,7 @@ using Constants = std::vector<std::optional<Scalar>>;
 constexpr int64_t kGroup = 4;
 
 bool is_byte_product(const Node& node) {
-  return node.is<Contract>() && bytes_of(node.operands[0]->type) == 1 &&
+  return node.is<Contract>() && bytes_of(node.operands[0]->type) <= 2 &&
          bytes_of(node.operands[1]->type) == 1 && is_known(*node.operands[1]);
 }
 

@@ -1,6 +1,7 @@
 // Quantizing a float: one multiply-add, one clamp and one rounding, as close to its producer as can be.
 #include <algorithm>
 #include <cmath>
+#include "compiler/passes/fixed_point.h"
 
 #include "compiler/passes/quantized_values.h"
 
@@ -33,6 +34,7 @@ struct Quantizer {
   double low, high;  // In steps from the zero point.
   double zero_point;
   double scale = 1;
+  bool in_integers = false;
 
   /// Moves the quantization before whatever only rearranges or joins floats, so that those are never stored.
   Value operator()(Value x) const {
@@ -94,6 +96,8 @@ struct Quantizer {
   }
 
   Value from_steps(Value steps) const {
+    if (const auto rounded = in_integers ? round_in_integers(steps, std::llround(zero_point)) : std::nullopt)
+      return cast(clip(*rounded, std::nearbyint(low) + zero_point, std::nearbyint(high) + zero_point), type);
     // An even zero point leaves ties as they are, so it can be added while rounding.
     const double odd_part = std::fmod(zero_point, 2);
     return cast(bitcast(clip(steps, low, high) + (kRounder + zero_point - odd_part), Type::Int32) + odd_part,
@@ -131,6 +135,7 @@ std::optional<Value> requantize(const Candidate& candidate, const Target& target
 
   const double shift = type == node.type ? 0 : (type == Type::UInt8 ? 128 : -128);
   Quantizer quantizer{candidate, type, *low - zero_point, *high - zero_point, zero_point + shift};
+  quantizer.in_integers = target.is_microcontroller();
   Value steps = x.operand(0);
   Value real = steps;
   if (const std::optional<double> scale = peel(real, Op::Div); scale && *scale > 0 && std::isfinite(*scale)) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/passes/accumulate_rows.h"
+
 namespace onnx2cpp::passes {
 
 using namespace ir;
@@ -35,6 +37,7 @@ Stage copy_of(const Stage& writer, int source) {
 }  // namespace
 
 int row_axis_of(const Stage& stage) {
+  if (accumulates_rows(stage)) return stage.serial_axis;
   const std::optional<Affine>& row = stage.output.row;
   for (int i = 0; row && row->is_static() && i < row->rank(); ++i) {
     const Affine within = row->with_stride(i, 0);
@@ -67,20 +70,21 @@ std::optional<RowChain::Read> RowChain::read_of(const Stage& stage, int axis, co
 bool RowChain::append(const Stage& stage) {
   const Location& output = stage.output;
   const int row_axis = row_axis_of(stage);
-  if (stage.in_place || row_axis < 0 || buffers_[output.buffer].row_pitch == 1 ||
+  const bool accumulates = accumulates_rows(stage);
+  if ((stage.in_place && !accumulates) || row_axis < 0 || buffers_[output.buffer].row_pitch == 1 ||
       std::ranges::count(stage.factors, row_axis, &Factor::output_axis) > 0)
     return false;
   const Link* sibling = writer_of(output.buffer);
   // Earlier links may still need what the stage would overwrite.
   if (sibling == nullptr && chain_uses_.contains(output.buffer)) return false;
 
-  const int64_t height = output.row->stride(row_axis).value();
+  const int64_t height = accumulates ? 1 : output.row->stride(row_axis).value();
   Link link{&stage, row_axis, height, sibling != nullptr ? sibling->scale / sibling->height * height : 0};
   for (const Expression& value : stage.formula) {
     if (value.kind != Expression::Kind::Load) continue;
     const Link* writer = writer_of(value.location.buffer);
     if (writer == nullptr) {
-      if (value.location.buffer == output.buffer) return false;
+      if (value.location.buffer == output.buffer && !accumulates) return false;
       continue;
     }
     const std::optional<Read> read = read_of(stage, row_axis, value.location);
@@ -150,11 +154,18 @@ RowChain::Plan RowChain::plan(int64_t rows) const {
       plan.passing_rows[buffer] = span.second - span.first;
     }
   }
+  for (const auto& [buffer, live] : plan.live_rows) {
+    const auto fills = [&](int i) {
+      return links_[i].stage->output.buffer != buffer || plan.paces[i].rows * links_[i].height == live;
+    };
+    if (std::ranges::all_of(natural_order(size()), fills)) plan.fleeting.push_back(buffer);
+  }
   return plan;
 }
 
 LoopStep RowChain::to_loop(const Plan& plan, const std::string& counter, std::vector<Buffer>& buffers) const {
   for (const auto& [id, rows] : plan.live_rows) make_ring(buffers[id], rows);
+  for (const int id : plan.fleeting) buffers[id].lasts_one_trip = true;
   LoopStep loop{.counter = counter, .trips = plan.trips, .tiles_rows = true};
   const Dim trip = counter_symbol(counter, plan.trips);
   for (int i = 0; i < size(); ++i) {
@@ -184,6 +195,7 @@ std::optional<LoopStep> RowChain::to_tasks(const Plan& plan, int tasks, const st
   for (int i = 0; i < size(); ++i) {
     const Pace& pace = plan.paces[i];
     const Stage& stage = *links_[i].stage;
+    if (accumulates_rows(stage)) return std::nullopt;
     const Dim& extent = stage.space[links_[i].axis];
     units = max(units, ceil_div(extent, pace.unit));
     warm_up = std::max(warm_up, ceil_div(pace.lead + pace.before, pace.rows).value());

@@ -36,6 +36,7 @@ class RowChain {
     std::vector<Pace> paces;
     std::map<int, int64_t> live_rows;     ///< For each buffer that only the chain uses.
     std::map<int, int64_t> passing_rows;  ///< Likewise for those that it reads, and that others do too.
+    std::vector<int> fleeting;  ///< The buffers whose rows are read only in the trip that writes them.
     Dim trips;
   };
   /// The slowest stage computes `rows` rows in each trip.

@@ -110,7 +110,8 @@ Graph split_sums(const Graph& graph, const Target& target) {
     if (!node.is<Contract>() || node.operands[0]->type != Type::Float32 || !is_known(*node.operands[1]))
       return std::nullopt;
     if (const std::optional<Value> sum = split_off_repeats(candidate)) return sum;
-    return target.max_lanes > 1 ? split_deep_sum(candidate, target) : std::nullopt;
+    return target.max_lanes > 1 && !target.is_microcontroller() ? split_deep_sum(candidate, target)
+                                                                : std::nullopt;
   });
 }
 

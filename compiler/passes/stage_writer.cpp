@@ -248,7 +248,7 @@ class StageWriter::Formula {
     // at a time.
     const Affine address = location->address.through(map);
     int along = innermost_axis(product.shape, placement_.order(product));
-    if (along >= 0 && !address.uses(along) && bytes_of(operand.type) == 1) {
+    if (along >= 0 && !address.uses(along) && bytes_of(operand.type) <= 2) {
       along = -1;
       for (int i = product.rank(); i < stage_.rank(); ++i) {
         if (address.stride(i) == 1 && stage_.space[i].max() >= kLeastReuse && stays_inside(operand, map, i))
@@ -259,7 +259,7 @@ class StageWriter::Formula {
     if (along < 0 || !address.uses(along) || address.stride(along) == 1) return std::nullopt;
     // Against constant weights, vectors can as well run along channels that are contiguous.
     for (int i = product.rank(); i < stage_.rank() && is_known(*product.operands[1 - k]); ++i) {
-      if (address.stride(i) == 1 && stage_.space[i].max() >= 2 * kLeastReuse && bytes_of(operand.type) > 1)
+      if (address.stride(i) == 1 && stage_.space[i].max() >= 2 * kLeastReuse && bytes_of(operand.type) > 2)
         return std::nullopt;
     }
     AxisOrder order = placement_.order(operand);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "compiler/passes/accumulate_rows.h"
 #include "compiler/passes/chain_cost.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/row_chain.h"
@@ -12,7 +13,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int kLongestChain = 16;
+constexpr int kLongestChain = 24;
 
 void count_uses(const Steps& steps, std::vector<int>& uses) {
   for (const Step& step : steps) {
@@ -138,6 +139,7 @@ class Tiler {
 }  // namespace
 
 void tile_rows(Schedule& schedule, const Target& target, int forced_rows, int tasks) {
+  if (forced_rows > 0) accumulate_rows(schedule.steps, schedule.buffers);
   Tiler(schedule, target, forced_rows, tasks).run(schedule.steps);
 }
 

@@ -317,8 +317,8 @@ double weight_bytes_per_cycle(const Graph& graph, const Target& target) {
 Graph winograd(const Graph& graph, const Target& target) {
   const double bandwidth = weight_bytes_per_cycle(graph, target);
   return rewrite(graph, [&](const Candidate& candidate) {
-    // A target with no vectors is likely to have no room for larger weights.
-    return candidate.node.is<Contract>() && target.max_lanes > 1
+    // A target with no vectors, or a microcontroller, is likely to have no room for larger weights.
+    return candidate.node.is<Contract>() && target.max_lanes > 1 && !target.is_microcontroller()
                ? Convolution(candidate, target, bandwidth).run()
                : std::nullopt;
   });

@@ -60,6 +60,7 @@ std::vector<Target> cortex_m_targets() {
                      .scalar_registers = 7,
                      .in_order = true,
                      .has_fpu = false,
+                     .unsigned_activations = true,
                      .has_caches = false};
   const Target m0 = core(thumb, "cortex-m0", "Arm Cortex-M0 and M0+", "thumbv6m-none-eabi");
   Target m3 = core(m0, "cortex-m3", "Arm Cortex-M3", "thumbv7m-none-eabi", {"thumb2"});
@@ -74,6 +75,7 @@ std::vector<Target> cortex_m_targets() {
   Target m55 = core(m4, "cortex-m55", "Arm Cortex-M55, with Helium", helium, {"mve.fp"});
   m55.max_lanes = m55.min_lanes = 4;
   m55.vector_registers = 8;
+  m55.unsigned_activations = false;
   m55.flushes_subnormals = m55.fused_multiply_add = m55.multiply_by_scalar = true;
   m55.masked_access = m55.masked_narrow_access = m55.vector_dot_to_scalar = true;
   Target m85 = with_caches(core(m55, "cortex-m85", "Arm Cortex-M85, with Helium", helium), 32, 32);

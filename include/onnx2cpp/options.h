@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ enum class Weights : uint8_t { Embed, File };
 /// How float weights are stored. Narrowing them is lossy.
 enum class WeightType : uint8_t { Unchanged, Float16, Int8 };
 
+/// What to spend the others on.
+enum class Optimize : uint8_t { Speed, Ram, Size };
+
 constexpr int kMaxThreads = 256;
 
 /// How to compile a model, whatever form the result takes.
@@ -26,6 +30,9 @@ struct Options {
   std::string target = "native";
   Weights weights = Weights::Embed;
   WeightType weight_type = WeightType::Unchanged;
+  Optimize optimize = Optimize::Speed;
+  /// `--max-ram`: the most bytes of workspace and state together.
+  std::optional<int64_t> max_ram;
   /// `--threads`: how many threads to split work for, from 1 to `kMaxThreads`.
   int threads = 1;
   /// `--profile`: whether the code calls the context's profiling hook around its layers.

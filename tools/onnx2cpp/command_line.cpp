@@ -109,6 +109,21 @@ void add_compile_options(CLI::App& app, Request& request) {
       ->check(CLI::IsMember({"float16", "int8"}))
       ->option_text("float16|int8")
       ->group(kCodeGroup);
+  app.add_option_function<std::string>(
+         "--optimize",
+         [&options](const std::string& goal) {
+           options.optimize = goal == "ram"    ? Optimize::Ram
+                              : goal == "size" ? Optimize::Size
+                                               : Optimize::Speed;
+         },
+         "Make the code fastest (default), its workspace smallest, or the code itself smallest")
+      ->check(CLI::IsMember({"speed", "ram", "size"}))
+      ->option_text("speed|ram|size")
+      ->group(kCodeGroup);
+  app.add_option("--max-ram", options.max_ram, "Make the fastest code whose workspace and state fit in BYTES")
+      ->type_name("BYTES")
+      ->check(CLI::NonNegativeNumber)
+      ->group(kCodeGroup);
   app.add_option("--threads", options.threads, "Split work for N threads. Default: 1")
       ->type_name("N")
       ->group(kCodeGroup);

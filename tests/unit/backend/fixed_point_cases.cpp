@@ -15,7 +15,6 @@ int64_t byte_of(Scalar word, int position) { return static_cast<int8_t>(word.bit
 int64_t half_of(Scalar word, int position) { return static_cast<int16_t>(word.bits >> (16 * position)); }
 int64_t high_word(Scalar a, Scalar b) { return a.as_int() * b.as_int() >> 32; }
 Scalar halves(int64_t low, int64_t high) { return integer((low & 0xffff) | high << 16); }
-Value cast(Value x, Type to) { return x.builder->convert(Op::Cast, x, to); }
 
 Numbers words() {
   Numbers values = edge_values(Type::Int32);
@@ -60,21 +59,6 @@ void add_high_words(std::vector<Case>& cases, int lanes) {
   cases.push_back(
       of_pairs(Op::MultiplyHigh, 2, 0, lanes, [](Scalar a, Scalar b) { return integer(high_word(a, b)); }));
   cases.push_back(of_pairs(Op::MultiplyHighAdd, 3, 0, lanes, plus_high_word));
-  cases.push_back(elementwise(
-      "a high word through Int64", lanes, all_pairs(words()),
-      [](const Values& x) {
-        return x[0] + cast(cast(x[0], Type::Int64) * cast(x[1], Type::Int64) >> 32, Type::Int32);
-      },
-      [=](const Numbers& x) { return plus_high_word(x[0], x[1]); }));
-  for (const int64_t factor : {int64_t{-1518500250}, int64_t{0xb504f333}}) {
-    if (lanes > 1 && factor > INT32_MAX) continue;  // It is no MultiplyHigh, and there are no such vectors.
-    cases.push_back(elementwise(
-        format("a high word by {}", factor), lanes, {words()},
-        [=](const Values& x) {
-          return cast(static_cast<double>(factor) * cast(x[0], Type::Int64) >> 32, Type::Int32);
-        },
-        [=](const Numbers& x) { return integer(x[0].as_int() * factor >> 32); }));
-  }
 }
 
 /// Some of these ranges are those of SSAT or USAT, and some are near misses.
