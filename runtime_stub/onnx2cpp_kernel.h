@@ -74,6 +74,18 @@
 #define ONNX2CPP_NAN NAN
 #endif
 
+// GCC would repeat a load in each instruction that uses it, and wide loads are what limits a sliding window.
+#if defined(__GNUC__) && !defined(__clang__)
+#define ONNX2CPP_ONCE(load)              \
+  __extension__({                        \
+    auto onnx2cpp_loaded = (load);       \
+    __asm__("" : "+v"(onnx2cpp_loaded)); \
+    onnx2cpp_loaded;                     \
+  })
+#else
+#define ONNX2CPP_ONCE(load) (load)
+#endif
+
 // For a helper of an instruction or two, which -Os would otherwise call.
 #if defined(__arm__) && defined(__GNUC__)
 #define ONNX2CPP_INLINE static inline __attribute__((always_inline))

@@ -293,7 +293,9 @@ class FunctionPrinter {
     }
     value.is_inlined = can_inline(id);
     if (value.is_inlined) return;
-    define(id, names.numbered(stem(id)), std::string(value.text), indent);
+    const bool is_shared_vector = instruction.op == Op::Load && instruction.type.lanes > 4 && value.count > 1;
+    define(id, names.numbered(stem(id)),
+           is_shared_vector ? format("ONNX2CPP_ONCE({})", value.text) : value.text, indent);
     if (value.count == 0) discard(id, indent);
   }
 
