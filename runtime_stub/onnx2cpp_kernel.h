@@ -44,10 +44,10 @@
 // On a Cortex-M it would also hoist operands out of loops, only to keep them on the stack.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12 && defined(__ARM_ARCH_PROFILE) && \
     __ARM_ARCH_PROFILE == 'M'
-#define ONNX2CPP_UNSCHEDULED_KERNEL                                                                         \
-  __attribute__((noipa,                                                                                     \
-                 optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", "no-tree-reassoc", \
-                          "no-tree-loop-im", "no-tree-pre", "no-move-loop-invariants")))
+#define ONNX2CPP_UNSCHEDULED_KERNEL                                                             \
+  __attribute__((noipa, optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", \
+                                 "no-tree-reassoc", "no-tree-loop-im", "no-tree-pre",           \
+                                 "no-move-loop-invariants", "no-gcse", "no-split-wide-types")))
 #elif defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #define ONNX2CPP_UNSCHEDULED_KERNEL \
   __attribute__((                   \

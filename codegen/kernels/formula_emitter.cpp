@@ -114,6 +114,7 @@ Value FormulaEmitter::load(int value, Point& point) {
     element += as_dim(lookup, facts_.buffer_of(value)) * expression.lookup_strides[k];
   }
   if (indexed) return load_indexed(value, point, element);
+  if (facts_.has_aligned_groups(value)) element = *exact_div(element, 4);
   // Halves have a vector's worth of padding after them.
   if (facts_.is_half(value))
     return builder_.access(Op::LoadHalf, number(Type::Float32, varies ? point.lanes : 1), pointer, element);
@@ -145,10 +146,11 @@ Value FormulaEmitter::load(int value, Point& point) {
 }
 
 Value FormulaEmitter::load_pair(int value, const Point& point, int which) {
-  const Dim element = address(value, facts_.stage.formula[value].location, point.position) + 2 * which;
-  return load_lanes(
-      {memory_.at(value).pointer, facts_.has_aligned_pairs(value) ? *exact_div(element, 2) : element, 1},
-      Type::Int32, 1);
+  const Value pointer = memory_.at(value).pointer;
+  const Dim element = address(value, facts_.stage.formula[value].location, point.position);
+  if (!facts_.has_aligned_groups(value)) return load_lanes({pointer, element + 2 * which, 1}, Type::Int32, 1);
+  const Value both = builder_.load(pointer, *exact_div(element, 4));
+  return builder_.convert(Op::Cast, which == 0 ? both : both >> 32, Type::Int32);
 }
 
 Value FormulaEmitter::load_indexed(int value, Point& point, const Dim& address) {

@@ -24,6 +24,25 @@ double transposing_gain(const StageFacts& facts, int axis, int other, int64_t co
   return gain;
 }
 
+/// Where each instruction counts, the innermost loops are unrolled until their own counting matters little.
+void unroll_innermost(Tiling& tiling, const StageFacts& facts) {
+  constexpr double kEnoughWork = 20;
+  if (tiling.transposed_axis >= 0 || tiling.interleaved_axis >= 0 || facts.stage.in_place) return;
+  double work = facts.epilogue_cost(-1, 1);
+  for (int axis = facts.stage.rank() - 1;
+       axis >= 0 && facts.has_fixed_extent(axis) && 2 * work <= kEnoughWork; --axis) {
+    const int64_t lanes = axis == tiling.lane_axis ? tiling.lanes : 1;
+    const int64_t steps = ceil_div(facts.extent(axis), lanes).value();
+    const int64_t copies = std::min(steps, static_cast<int64_t>(kEnoughWork / work));
+    tiling.set_tile(
+        axis,
+        lanes *
+            (copies == steps ? steps : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(copies)))));
+    if (copies < steps) break;
+    work *= static_cast<double>(steps);
+  }
+}
+
 /// The short axis whose results lie between those along `axis`, as a channel shuffle's do, or -1.
 int interleaving_axis(const StageFacts& facts, int axis) {
   const ir::Stage& stage = facts.stage;
@@ -85,6 +104,7 @@ Tiling plan_elementwise(const StageFacts& facts) {
     least = cost;
     best = tiling;
   }
+  if (facts.target.is_microcontroller() && !facts.favors_size) unroll_innermost(best, facts);
   return best;
 }
 

@@ -74,6 +74,8 @@ class Planner {
  private:
   int64_t extent(int axis) const { return axis < 0 ? 1 : facts_.extent(axis); }
 
+  double latency() const { return target_.is_microcontroller() ? 1 : kLatency; }
+
   int64_t most_pixels(int axis) const {
     if (!facts_.favors_size) return std::min(extent(axis), kMostPixels);
     return facts_.is_guarded(axis) ? 1 : std::min<int64_t>(extent(axis), 2);
@@ -130,6 +132,9 @@ class Planner {
       double each = facts_.can_repack(load) ? 0.5 : facts_.load_cost(load, vector_axis, count);
       // Cores load only one 512-bit vector in a cycle, even if it is a broadcast.
       if (count > 8) each = std::max(each, 1.0);
+      if (target_.is_microcontroller() && is_narrow(stage_.formula[load].type) &&
+          is_float(stage_.formula[stage_.reduction()].type))
+        each *= 2;
       loads += each * pixel_loads * (facts_.varies(load, axis) ? real(columns) : 1);
     }
     const double each_pixel = facts_.compute_cost(Part::Terms, pixel_axis);
@@ -140,6 +145,7 @@ class Planner {
     if (target_.has_caches && pixels > 1 && facts_.is_contraction() &&
         panel_bytes > 0.6 * real(target_.l1_bytes))
       loads = std::max(loads, real(columns * count * 4) / kSecondLevelBytesPerCycle);
+    if (target_.is_microcontroller()) return arithmetic + loads + 1;  // It runs one instruction at a time.
     // Units are never quite independent, which also makes the tile with the fewest loads win a tie.
     return std::max(arithmetic, loads) + 0.2 * std::min(arithmetic, loads) + 0.2;
   }
@@ -177,7 +183,7 @@ class Planner {
 
   /// Independent sums for each result, where the tile alone would wait for its own additions.
   int64_t chains_for(int64_t accumulators, int depth, int64_t step) const {
-    if (depth < 0 || facts_.is_guarded(depth)) return 1;
+    if (depth < 0 || facts_.is_guarded(depth) || target_.is_microcontroller()) return 1;
     return std::clamp<int64_t>(std::min(kBusyAccumulators / accumulators, extent(depth) / step / 2), 1, 4);
   }
 
@@ -207,7 +213,7 @@ class Planner {
               const int64_t used = (width + lanes - 1) / lanes;
               return over_tiles(extent(pixel_axis), pixels, [&](int64_t height) {
                 const double step =
-                    std::max(step_cost(axes, axis, used, height, count), kLatency / real(chains));
+                    std::max(step_cost(axes, axis, used, height, count), latency() / real(chains));
                 return real(window_size_) * step + real(used * height) * epilogue + 2 * kLatency;
               });
             });
@@ -294,7 +300,7 @@ class Planner {
                                                    : real(width) * facts_.epilogue_cost(-1, 1);
               return over_tiles(extent(pixel_axis), pixels, [&](int64_t height) {
                 const double step =
-                    std::max(step_cost(axes, depth, used, height, lanes, terms), kLatency / real(chains));
+                    std::max(step_cost(axes, depth, used, height, lanes, terms), latency() / real(chains));
                 return steps * step + real(height) * (combining + finish) + 2 * kLatency;
               });
             });

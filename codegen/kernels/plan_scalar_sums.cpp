@@ -75,7 +75,8 @@ class Planner {
           real(facts_.stride(data(), pixels).max()) / real(facts_.stride(data(), taps).max());
       data_loads = (real(height - 1) * stride + real(extent(taps))) / real(extent(taps));
     }
-    return uses_pairs_ ? real(3 * width + 2 * width * height) + 1.5 * data_loads
+    return uses_pairs_ ? real(3 * width + 2 * width * height) +
+                             (facts_.has_aligned_groups(data()) ? 1 : 2) * data_loads
                        : real(width + width * height) + data_loads;
   }
 

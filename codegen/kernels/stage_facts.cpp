@@ -66,13 +66,15 @@ bool StageFacts::is_contiguous(int load, int axis) const {
          std::ranges::none_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
 }
 
-bool StageFacts::has_aligned_pairs(int load) const {
+bool StageFacts::has_aligned_groups(int load) const {
   const ir::Affine& address = stage.formula[load].location.address;
-  bool is_even = is_word_of_bytes(load) && buffer_of(load).type == Type::Int16 &&
-                 buffer_of(load).kind == ir::Buffer::Kind::Workspace && exact_div(address.offset(), 2) &&
-                 (buffer_of(load).ring_rows == 0 || exact_div(buffer_of(load).row_pitch, 2));
-  for (int axis = 0; axis < stage.rank(); ++axis) is_even = is_even && exact_div(address.stride(axis), 2);
-  return is_even;
+  const ir::Buffer& buffer = buffer_of(load);
+  bool is_aligned = target.is_microcontroller() && is_word_of_bytes(load) &&
+                    buffer.kind == ir::Buffer::Kind::Workspace && exact_div(address.offset(), 4) &&
+                    (buffer.ring_rows == 0 || exact_div(buffer.row_pitch, 4));
+  for (int axis = 0; axis < stage.rank(); ++axis)
+    is_aligned = is_aligned && exact_div(address.stride(axis), 4);
+  return is_aligned;
 }
 
 bool StageFacts::is_contraction() const {

@@ -47,9 +47,9 @@ class StageFacts {
   bool is_word_of_bytes(int load) const {
     return stage.formula[load].type == Type::Int32 && is_narrow(buffer_of(load).type);
   }
-  /// Whether the load is of pairs of Int16 that lie on word boundaries, so that a pointer to words can read
-  /// them.
-  bool has_aligned_pairs(int load) const;
+  /// Whether the load is of groups of four narrow factors that lie on their own boundaries. A microcontroller
+  /// reads those through a pointer to whole groups, which its longest loads and farthest offsets need.
+  bool has_aligned_groups(int load) const;
   bool is_half(int load) const {
     return stage.formula[load].type == Type::Float32 && buffer_of(load).type == Type::UInt16;
   }

@@ -71,6 +71,12 @@ class KernelWriter {
     return stage_.in_place && value.location.buffer == stage_.output.buffer;
   }
 
+  Type pointee(int load) const {
+    const Type stored = facts_.buffer_of(load).type;
+    if (!facts_.has_aligned_groups(load)) return stored;
+    return stored == Type::Int16 ? Type::Int64 : Type::Int32;
+  }
+
   void add_operand(int load) {
     const ir::Expression& value = stage_.formula[load];
     const bool in_terms = facts_.is_in(StageFacts::Part::Terms, load);
@@ -78,8 +84,7 @@ class KernelWriter {
     std::string name = "input";
     if (is_constant) name = in_terms ? "weights" : "constants";
     if (std::ranges::count(tiling_.panels, load) == 0) {
-      add_pointer(load, value.location, name,
-                  const_pointer(facts_.has_aligned_pairs(load) ? Type::Int32 : facts_.buffer_of(load).type),
+      add_pointer(load, value.location, name, const_pointer(pointee(load)),
                   in_terms && !stage_.guards.empty());
       return;
     }
@@ -99,7 +104,8 @@ class KernelWriter {
     }
     for (const auto& [other, memory] : memory_) {
       if (value >= 0 && stage_.formula[other].location.buffer == location.buffer &&
-          (memory.base - base).is_constant() && std::ranges::count(tiling_.panels, other) == 0) {
+          (memory.base - base).is_constant() && memory.pointer.type() == type &&
+          std::ranges::count(tiling_.panels, other) == 0) {
         memory_[value] = memory;
         return;
       }

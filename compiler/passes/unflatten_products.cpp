@@ -24,6 +24,10 @@ std::optional<Value> unflatten(const Candidate& candidate, int side) {
 
   // Each joined axis must be one whole window axis. New window axes, one for each part, replace it.
   const Value source = data.operand(0);
+  // Overlapping windows were joined on purpose, to be stored as one run.
+  if (source.node->is<View>() &&
+      element_count(source.shape()).max() > element_count(source.operand(0).shape()).max())
+    return std::nullopt;
   Shape window = contract->window;
   IndexMap old_position = identity_map(space);
   IndexMap source_map;
