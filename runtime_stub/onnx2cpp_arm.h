@@ -55,11 +55,19 @@ ONNX2CPP_INLINE int32_t onnx2cpp_smmul(int32_t a, int32_t b) {
   return result;
 }
 
-#define ONNX2CPP_DEFINE_MULTIPLY_ADD(name)                                      \
-  ONNX2CPP_INLINE int32_t onnx2cpp_##name(int32_t sum, int32_t a, int32_t b) {  \
-    int32_t result;                                                             \
-    __asm__(#name " %0, %1, %2, %3" : "=r"(result) : "r"(a), "r"(b), "r"(sum)); \
-    return result;                                                              \
+#if defined(__thumb2__)
+/// LDRD into any two registers. Compilers would insist on neighbours, and spill sums to free them.
+ONNX2CPP_INLINE int64_t onnx2cpp_ldrd(const int64_t* address) {
+  uint32_t low, high;
+  __asm__("ldrd %0, %1, %2" : "=&r"(low), "=&r"(high) : "m"(*address));
+  return int64_t(uint64_t(high) << 32 | low);
+}
+#endif
+
+#define ONNX2CPP_DEFINE_MULTIPLY_ADD(name)                                     \
+  ONNX2CPP_INLINE int32_t onnx2cpp_##name(int32_t sum, int32_t a, int32_t b) { \
+    __asm__(#name " %0, %1, %2, %0" : "+r"(sum) : "r"(a), "r"(b));             \
+    return sum;                                                                \
   }
 ONNX2CPP_DEFINE_MULTIPLY_ADD(smlad)
 ONNX2CPP_DEFINE_MULTIPLY_ADD(smlabb)

@@ -44,10 +44,10 @@
 // On a Cortex-M it would also hoist operands out of loops, only to keep them on the stack.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12 && defined(__ARM_ARCH_PROFILE) && \
     __ARM_ARCH_PROFILE == 'M'
-#define ONNX2CPP_UNSCHEDULED_KERNEL                                                             \
-  __attribute__((noipa, optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", \
-                                 "no-tree-reassoc", "no-tree-loop-im", "no-tree-pre",           \
-                                 "no-move-loop-invariants", "no-gcse", "no-split-wide-types")))
+#define ONNX2CPP_UNSCHEDULED_KERNEL                                                                         \
+  __attribute__((noipa,                                                                                     \
+                 optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", "no-tree-reassoc", \
+                          "no-tree-loop-im", "no-tree-pre", "no-move-loop-invariants", "no-gcse")))
 #elif defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #define ONNX2CPP_UNSCHEDULED_KERNEL \
   __attribute__((                   \
@@ -92,6 +92,15 @@
 #else
 #define ONNX2CPP_INLINE static inline
 #endif
+
+/// Hides where a pointer came from, or the compiler would keep a register for each offset from it.
+template <typename T>
+ONNX2CPP_INLINE T* onnx2cpp_fresh(T* pointer) {
+#if defined(__GNUC__)
+  __asm__ volatile("" : "+r"(pointer));
+#endif
+  return pointer;
+}
 
 // A model may well compare a number with itself or with the least of its type. GCC 12 also reports its own
 // AVX-512 intrinsics as reading uninitialised values.

@@ -291,6 +291,10 @@ class FunctionPrinter {
       value.reads_variable |= values_[operand].reads_variable;
       value.reads_memory |= values_[operand].reads_memory;
     }
+    if (instruction.op == Op::Offset && function_.role == Function::Role::Kernel) {
+      define(id, names.numbered("at"), format("onnx2cpp_fresh({})", value.text), indent);
+      return;
+    }
     value.is_inlined = can_inline(id);
     if (value.is_inlined) return;
     const bool is_shared_vector = instruction.op == Op::Load && instruction.type.lanes > 4 && value.count > 1;

@@ -82,6 +82,29 @@ Dim FormulaEmitter::address(int value, const ir::Location& location, std::span<c
          floor_div(location.row->at(position), buffer.ring_rows) * buffer.row_pitch * buffer.ring_rows;
 }
 
+std::pair<Value, Dim> FormulaEmitter::reach(int value, std::span<const Dim> position) {
+  const auto element_at = [&](std::span<const Dim> where) {
+    if (const auto panels = panels_.find(value); panels != panels_.end()) {
+      const Span& tile = box_[tiling_.column_axis];
+      return panels->second.address(where, tile.begin, tile.count.value());
+    }
+    const Dim element = address(value, facts_.stage.formula[value].location, where);
+    return facts_.has_aligned_groups(value) ? *exact_div(element, 4) : element;
+  };
+  const Value pointer = memory_.at(value).pointer;
+  const Dim element = element_at(position);
+  if (!facts_.target.is_microcontroller() || !facts_.is_in(StageFacts::Part::Terms, value) ||
+      facts_.is_in(StageFacts::Part::Epilogue, value) || !facts_.stage.formula[value].operands.empty())
+    return {pointer, element};
+  // With few registers, all of a tile's loads must be at fixed offsets from one pointer.
+  std::vector<Dim> corner;
+  for (const Span& span : box_) corner.push_back(span.begin);
+  const Dim start = element_at(corner);
+  if (!(element - start).is_constant()) return {pointer, element};
+  return {builder_.access(Op::Offset, pointer.type(), pointer, start * bytes_of(pointer.type().element)),
+          element - start};
+}
+
 Dim FormulaEmitter::as_dim(Value lookup, const ir::Buffer& buffer) {
   const std::string symbol = fmt::format("lookup{}", lookup.id);
   builder_.bind(symbol, builder_.convert(Op::Cast, lookup, Type::Index));
@@ -90,20 +113,17 @@ Dim FormulaEmitter::as_dim(Value lookup, const ir::Buffer& buffer) {
 
 Value FormulaEmitter::load(int value, Point& point) {
   const Expression& expression = facts_.stage.formula[value];
-  const Value pointer = memory_.at(value).pointer;
   const bool varies = facts_.varies(value, point.lane_axis);
   if (!varies && facts_.is_short_list(value) && point.position.back().is_constant())
     return builder_.literal(facts_.buffer_of(value).values.at(point.position.back().value()));
-  if (const auto panels = panels_.find(value); panels != panels_.end()) {
-    const Span& tile = box_[tiling_.column_axis];
+  auto [pointer, element] = reach(value, point.position);
+  if (panels_.contains(value)) {
     const int lanes = varies ? point.lanes : 1;
-    const Dim element = panels->second.address(point.position, tile.begin, tile.count.value());
     if (facts_.is_half(value))
       return builder_.access(Op::LoadHalf, number(Type::Float32, lanes), pointer, element);
     return load_lanes({pointer, element, lanes}, expression.type, lanes);
   }
 
-  Dim element = address(value, expression.location, point.position);
   bool indexed = false;
   for (int k = 0; k < length(expression.operands); ++k) {
     const Value lookup = emit(expression.operands[k], point);
@@ -114,7 +134,7 @@ Value FormulaEmitter::load(int value, Point& point) {
     element += as_dim(lookup, facts_.buffer_of(value)) * expression.lookup_strides[k];
   }
   if (indexed) return load_indexed(value, point, element);
-  if (facts_.has_aligned_groups(value)) element = *exact_div(element, 4);
+
   // Halves have a vector's worth of padding after them.
   if (facts_.is_half(value))
     return builder_.access(Op::LoadHalf, number(Type::Float32, varies ? point.lanes : 1), pointer, element);
@@ -146,10 +166,9 @@ Value FormulaEmitter::load(int value, Point& point) {
 }
 
 Value FormulaEmitter::load_pair(int value, const Point& point, int which) {
-  const Value pointer = memory_.at(value).pointer;
-  const Dim element = address(value, facts_.stage.formula[value].location, point.position);
+  const auto [pointer, element] = reach(value, point.position);
   if (!facts_.has_aligned_groups(value)) return load_lanes({pointer, element + 2 * which, 1}, Type::Int32, 1);
-  const Value both = builder_.load(pointer, *exact_div(element, 4));
+  const Value both = builder_.load(pointer, element);
   return builder_.convert(Op::Cast, which == 0 ? both : both >> 32, Type::Int32);
 }
 

@@ -58,6 +58,8 @@ class FormulaEmitter {
   Value load_indexed(int value, Point& point, const Dim& address);
   Value load_transposed(int value, const Point& point);
   Dim address(int value, const ir::Location& location, std::span<const Dim> position) const;
+  /// A pointer, and the element from there, that a load reads at a position, its lookups aside.
+  std::pair<Value, Dim> reach(int value, std::span<const Dim> position);
   Dim as_dim(Value lookup, const ir::Buffer& buffer);
   Value lane_numbers(int lanes);
   Value int32(const Dim& dim);

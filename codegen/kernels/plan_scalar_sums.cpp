@@ -27,7 +27,8 @@ class Planner {
 
   Tiling run() {
     for (int columns = -1; columns < stage_.output_rank; ++columns) {
-      for (int pixels = -1; pixels < stage_.output_rank; ++pixels) {
+      // The first of equals wins, and near pixels are within reach of one pointer.
+      for (int pixels = stage_.output_rank - 1; pixels >= -1; --pixels) {
         // Columns share the data, and pixels share the weights.
         if (facts_.varies(data(), columns) || facts_.varies(weights(), pixels) ||
             (columns >= 0 && columns == pixels))
@@ -120,9 +121,11 @@ class Planner {
     best_.tile[inner] = unroll * lanes;
     best_.slides = taps >= 0;
     // A small window is unrolled whole, in the rows that touch no padding.
-    if (const int outer = best_.window_order[0]; best_.slides && best_.window_order.size() == 2 &&
-                                                 facts_.has_fixed_extent(outer) &&
-                                                 extent(outer) <= kMostTaps / 2 + 1) {
+    const int outer = best_.window_order[0];
+    const bool is_short = best_.slides || (uses_vectors_ && unroll == steps && steps <= kMostTaps / 2 + 1 &&
+                                           !facts_.favors_size);
+    if (is_short && best_.window_order.size() == 2 && facts_.has_fixed_extent(outer) &&
+        extent(outer) <= kMostTaps / 2 + 1) {
       best_.tile[outer] = extent(outer);
       best_.splits_rows = true;
     }

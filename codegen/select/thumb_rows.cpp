@@ -47,6 +47,8 @@ void add_thumb_rows(Table& table) {
   const Rows word{table, Type::Int32};
   if (table.target.has("thumb2")) add_saturation(word);
   if (table.target.has("dsp")) add_dsp(word);
+  if (table.target.has("dsp") && table.target.max_lanes == 1)
+    word.of(Type::Int64).add(Op::Load, "onnx2cpp_ldrd($p)");
   // Code without vectors must also compile where the FPU is turned off.
   if (table.target.max_lanes > 1) word.of(Type::Float32).add(Op::Sqrt, "onnx2cpp_sqrt($0)");
 }

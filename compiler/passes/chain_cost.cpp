@@ -69,7 +69,7 @@ double cost_alone(const Workload& stage, const Target& target) {
 }
 
 double chain_footprint(std::span<const Workload* const> stages, const RowChain::Plan& plan,
-                       const std::vector<Buffer>& buffers) {
+                       const std::vector<Buffer>& buffers, bool counts_ports) {
   std::map<int, double> live;
   for (const Workload* stage : stages) live.insert(stage->traffic.begin(), stage->traffic.end());
   for (const auto& [buffer, rows] : plan.live_rows) live[buffer] = ring_bytes(buffers[buffer], rows);
@@ -80,14 +80,15 @@ double chain_footprint(std::span<const Workload* const> stages, const RowChain::
     std::ranges::sort(largest);
   }
   double total = largest[1] + largest[2];
-  for (const auto& [buffer, bytes] : live) total += bytes;
+  for (const auto& [buffer, bytes] : live)
+    total += counts_ports || buffers[buffer].kind == Buffer::Kind::Workspace ? bytes : 0;
   return total;
 }
 
 double cost_in_chain(std::span<const Workload* const> stages, const RowChain::Plan& plan,
                      const std::vector<Buffer>& buffers, const Target& target) {
   const double trips = real(plan.trips.max());
-  const double footprint = chain_footprint(stages, plan, buffers);
+  const double footprint = chain_footprint(stages, plan, buffers, true);
   double per_trip = 0;
   int64_t strips = 1;
   for (const auto& [buffer, rows] : plan.live_rows) {

@@ -23,8 +23,8 @@ double cost_alone(const Workload& stage, const Target& target);
 double cost_in_chain(std::span<const Workload* const> stages, const RowChain::Plan& plan,
                      const std::vector<ir::Buffer>& buffers, const Target& target);
 
-/// The bytes that are live while the chain runs, constants aside.
+/// The bytes that are live while the chain runs: the workspace's, and with `counts_ports` all but constants.
 double chain_footprint(std::span<const Workload* const> stages, const RowChain::Plan& plan,
-                       const std::vector<ir::Buffer>& buffers);
+                       const std::vector<ir::Buffer>& buffers, bool counts_ports);
 
 }  // namespace onnx2cpp::passes

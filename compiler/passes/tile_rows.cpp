@@ -124,7 +124,7 @@ class Tiler {
       return plan != nullptr ? cost_in_chain(stages, *plan, buffers_, target_)
                              : cost_alone(*stages[0], target_);
     // A high power of the footprint makes the sum follow the peak, and still favours long chains.
-    const double bytes = chain_footprint(stages, plan != nullptr ? *plan : RowChain::Plan(), buffers_);
+    const double bytes = chain_footprint(stages, plan != nullptr ? *plan : RowChain::Plan(), buffers_, false);
     return std::pow(bytes, 4);
   }
 
