@@ -125,10 +125,14 @@ static inline int32x4_t onnx2cpp_dot(int32x4_t sum, int32x4_t a, int32x4_t b) {
 #define ONNX2CPP_HAS_HELIUM
 #include <arm_mve.h>
 
-#define ONNX2CPP_DEFINE_PACK(suffix, Vector, Lane)                                \
-  ONNX2CPP_INLINE Vector onnx2cpp_pack_##suffix(Lane a, Lane b, Lane c, Lane d) { \
-    const Vector lanes = {a, b, c, d};                                            \
-    return lanes;                                                                 \
+/// GCC would build each list that is not constant in its own 16 bytes of the stack.
+#define ONNX2CPP_DEFINE_PACK(suffix, Vector, Lane)                                       \
+  ONNX2CPP_INLINE Vector onnx2cpp_pack_##suffix(Lane a, Lane b, Lane c, Lane d) {        \
+    if (__builtin_constant_p(a) && __builtin_constant_p(b) && __builtin_constant_p(c) && \
+        __builtin_constant_p(d))                                                         \
+      return Vector{a, b, c, d};                                                         \
+    const Vector pair = vsetq_lane_##suffix(b, vdupq_n_##suffix(a), 1);                  \
+    return vsetq_lane_##suffix(d, vsetq_lane_##suffix(c, pair, 2), 3);                   \
   }
 ONNX2CPP_DEFINE_PACK(f32, float32x4_t, float)
 ONNX2CPP_DEFINE_PACK(s32, int32x4_t, int32_t)

@@ -219,15 +219,15 @@ def test_the_bare_metal_sample_runs(tmp_path, prefix, cpu, digit):
         ("armv7", "arm-linux-gnueabihf-g++", "qemu-arm", "cortex-a7"),
     ],
 )
-def test_the_toolchain_files_for_linux(tmp_path, prefix, system, compiler, emulator, target):
+def test_the_sample_runs_on_arm_linux(tmp_path, system, compiler, emulator, target):
+    """Configured as `./dev demo` does it."""
     find_program(compiler)
-    toolchain = f"--toolchain={prefix}/share/cmake/onnx2cpp/toolchains/{system}-linux.cmake"
-    project = Project(tmp_path, f"{KEYWORDS} EMIT object", language="C")
-    assert (
-        project.configure(toolchain, f"-DCMAKE_PREFIX_PATH={prefix}").answer(find_program(emulator))
-        == "-3 -6"
-    )
-    assert project.manifest()["target"] == target
+    find_program(emulator)
+    options = [f"--toolchain={ROOT}/cmake/toolchains/{system}-linux.cmake", f"-DCMAKE_MAKE_PROGRAM={MAKE}"]
+    options += [f"-Donnx2cpp_DIR={ROOT}/cmake", f"-DONNX2CPP_EXECUTABLE={BUILD}/bin/onnx2cpp"]
+    log = run(CMAKE, "-S", ROOT / "samples/digits", "-B", tmp_path, *options)
+    assert f"implies the target {target}\n" in log
+    assert "Prediction: 2," in run(CMAKE, "--build", tmp_path, "--target", "run")
 
 
 @pytest.mark.parametrize(
