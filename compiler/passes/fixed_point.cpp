@@ -29,7 +29,8 @@ double bound_of(Value x) {
   const Node& node = *x.node;
   if (is_constant(x)) return magnitude(x);
   if (bytes_of(x.type()) < 4) return std::ldexp(1, 8 * bytes_of(x.type()) - (is_unsigned(x.type()) ? 0 : 1));
-  if (node.is_map(Op::Cast) && is_integer(x.operand(0).type())) return bound_of(x.operand(0));
+  if (node.is_map(Op::Cast) && (is_integer(x.operand(0).type()) || x.operand(0).node->is<Contract>()))
+    return bound_of(x.operand(0));
   if (node.is_map(Op::Add) || node.is_map(Op::Sub)) return bound_of(x.operand(0)) + bound_of(x.operand(1));
   if (node.is<View, Merge>()) return bound_of(x.operand(0));
   const auto* reduce = node.as<Reduce>();

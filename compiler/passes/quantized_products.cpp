@@ -89,10 +89,12 @@ class Product {
                            terms.value() * kLargestTerm < (1 << std::numeric_limits<float>::digits);
     const Type sum_type = in_floats ? Type::Float32 : Type::Int32;
     const Value weight_sums = sum_over_window(weights_, identity_map(weights_.shape()));
-    Value sum = sum_of_products(data.codes, sum_type) + cast(-zero * weight_sums, sum_type);
+    Value sum = sum_of_products(data.codes, sum_type);
+    if (target_.is_microcontroller()) sum = cast(sum, Type::Int32);  // It requantizes in integers.
+    sum = sum + cast(-zero * weight_sums, sum.type());
     if (weights_zero_)
       sum = sum -
-            cast(weights_zero_ * (sum_over_window(data.codes, data_map_) - zero * terms.value()), sum_type);
+            cast(weights_zero_ * (sum_over_window(data.codes, data_map_) - zero * terms.value()), sum.type());
     return scaled(cast(sum, type));
   }
 
