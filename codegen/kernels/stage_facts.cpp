@@ -92,8 +92,8 @@ bool StageFacts::has_fixed_extent(int axis) const {
 }
 
 bool StageFacts::is_guarded(int axis) const {
-  return std::ranges::any_of(stage.guards,
-                             [&](const ir::Guard& guard) { return guard.coordinate.uses(axis); });
+  return axis >= 0 && std::ranges::any_of(
+                          stage.guards, [&](const ir::Guard& guard) { return guard.coordinate.uses(axis); });
 }
 
 bool StageFacts::has_simple_guards() const {

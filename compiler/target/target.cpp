@@ -109,6 +109,7 @@ std::vector<Target> targets_of_64_bits() {
       extend(sse, "x86-64-v2", "x86-64 with SSE4.2", "x86-64-v2", {"ssse3", "sse4.1", "sse4.2"});
   Target v3 =
       extend(v2, "x86-64-v3", "x86-64 with AVX2 and FMA", "x86-64-v3", {"avx", "avx2", "fma", "f16c"});
+  v3.l2_bytes = 512 * kKiB;
   v3.max_lanes = 8;
   v3.fused_multiply_add = true;
   v3.masked_access = true;

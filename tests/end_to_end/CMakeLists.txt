@@ -18,7 +18,7 @@ function(onnx2cpp_end_to_end_test name cost)
 endfunction()
 
 foreach(name IN ITEMS errors output_folder generated_code commands verify traps containers
-    state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml
+    state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml optimize
     dispatch threads arm)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()

@@ -42,12 +42,13 @@ class Sample : public Net {
     return transpose(input(shape), order);
   }
 
-  /// Scales are powers of two, so that the evaluator's float arithmetic is exact and codes must be equal.
-  Value quantized(Value x, double scale) {
+  /// With scales that are powers of two, the evaluator's float arithmetic is exact and codes must be equal.
+  Value quantized(Value x, double scale, Value* stored = nullptr) {
     const Type type = chance(2) ? Type::Int8 : Type::UInt8;
     const int64_t least = type == Type::Int8 ? -128 : 0;
     const int64_t zero = least + pick({0, 0, 3, 128});
     const Value codes = cast(clip(apply(Op::Round, {x / scale}) + zero, least, least + 255), type);
+    if (stored != nullptr) *stored = codes;
     return cast(cast(codes, Type::Int32) - zero, Type::Float32) * scale;
   }
 
@@ -74,7 +75,8 @@ void check_samples(int count, const std::function<Values(Sample&)>& build) {
     }
     const Graph graph = sample.builder.finish(results);
     Run run = sample.run;
-    run.target = targets[seed % targets.size()];
+    if (run.target.empty()) run.target = targets[seed % targets.size()];
+    if (sample.chance(5)) run.optimize = sample.chance(2) ? Optimize::Ram : Optimize::Size;
     run.tile_rows = static_cast<int>(sample.pick({0, 0, 1, 3}));
     run.cache_divisor = static_cast<int>(sample.pick({1, 16, 64}));
     INFO("seed " << seed << " on " << run.target << " in tiles of " << run.tile_rows << "\n"
@@ -97,6 +99,7 @@ TEST_CASE("convolutions and pools") {
       }
       x = net.activate(x * 0.25);
     }
+    if (net.chance(4)) return Values{tanh(reduce(Op::Add, x, {2, 3}, false) * 0.01)};
     return Values{net.chance(2) ? x : transpose(x, {0, 2, 3, 1})};
   });
 }
@@ -172,6 +175,41 @@ TEST_CASE("quantized layers") {
       }
       x = net.quantized(net.chance(2) ? x : maximum(x, 0), 1.0 / 16);
     }
+    return Values{x};
+  });
+}
+
+TEST_CASE("quantized layers as a Cortex-M computes them") {
+  const bool has_masks = std::ranges::count(runnable_targets(), "x86-64-v4") > 0;
+  check_samples(120, [&](Sample& net) {
+    const int64_t core = net.pick({0, 4, 4, has_masks ? 55 : 4, has_masks ? 55 : 0});
+    net.run = {.target = core == 55 ? "x86-64-v4" : "generic",
+               .planned_for = fmt::format("cortex-m{}", core),
+               .rounds_otherwise = true};
+    net.quantizes_weights = true;
+    const int64_t channels = net.awkward();
+    const Shape shape{1, channels, net.extent(net.pick({7, 12})), net.extent(net.awkward() + 4)};
+    const auto real = [&] {
+      const Value codes =
+          transpose(net.input({1, shape[2], shape[3], channels}, net.chance(2) ? Type::Int8 : Type::UInt8),
+                    {0, 3, 1, 2});
+      return cast(cast(codes, Type::Int32) - net.pick({0, 3, 100}), Type::Float32) * 0.0173;
+    };
+    Value x = real();
+    double scale = net.chance(4) ? 0.00031 : 0.0571;
+    switch (net.pick({0, 0, 0, 1, 1, 2, 3, 4})) {
+      case 0: x = net.convolve(x, net.awkward(), net.window()); break;
+      case 1: x = net.depthwise(x, net.window()); break;
+      case 2: x = net.pool(Op::Add, x, net.window()) * 0.113; break;
+      case 3: x = x + real() * 1.37; break;
+      default:
+        x = exp(x - reduce(Op::Max, x, {1}, true));
+        x = x * (1 / reduce(Op::Add, x, {1}, true));
+        scale = net.chance(2) ? 1.0 / 256 : 0.0047;
+    }
+    if (x.node->is<Contract>())
+      x = x + net.builder.constant(net.values(Type::Float32, {x.dim(1).value(), 1, 1}));
+    net.quantized(net.chance(2) ? x : maximum(x, 0), scale, &x);
     return Values{x};
   });
 }

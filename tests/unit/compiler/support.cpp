@@ -59,7 +59,8 @@ Port port_for(const Node& node) {
   bug("no port has this type");
 }
 
-std::string compare(const Array& actual, const Array& expected) {
+std::string compare(const Array& actual, const Array& expected, bool rounds_otherwise) {
+  int64_t spare_steps = rounds_otherwise ? 1 + expected.size() / 50 : 0;
   const std::vector<double> wanted = expected.to_doubles();
   double largest = 0;
   for (const double each : wanted)
@@ -67,6 +68,7 @@ std::string compare(const Array& actual, const Array& expected) {
   const double tolerance = is_float(expected.type()) ? 2e-5 * largest + 1e-6 : 0;
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double got = actual.at(i).as_double();
+    if (is_integer(expected.type()) && std::abs(got - wanted[i]) == 1 && spare_steps-- > 0) continue;
     if (got != wanted[i] && !(std::abs(got - wanted[i]) <= tolerance) &&
         !(std::isnan(got) && std::isnan(wanted[i]))) {
       return fmt::format("element {} is {}, not {}", i, got, wanted[i]);
@@ -88,18 +90,23 @@ struct Outcome {
 Outcome compile_and_run(const Graph& graph, const Signature& signature, const Run& run, int threads,
                         const std::vector<Array>& arguments, std::vector<int64_t> dims,
                         const Evaluation& expected) {
-  Target target = find_target(run.target);
+  const Target host = find_target(run.target);
+  Target target = run.planned_for.empty() ? host : find_target(run.planned_for);
   target.l1_bytes /= run.cache_divisor;
   target.l2_bytes /= run.cache_divisor;
-  const kernel::Variant variant{
-      target,
-      passes::schedule_graph(
-          graph, target, {.tile_rows = run.tile_rows, .threads = threads, .weight_type = run.weight_type})};
+  const kernel::Variant variant{target, passes::schedule_graph(graph, target,
+                                                               {.tile_rows = run.tile_rows,
+                                                                .threads = threads,
+                                                                .weight_type = run.weight_type,
+                                                                .optimize = run.optimize})};
   const kernel::Jit jit(
       kernel::select_instructions(
-          kernel::generate_program({&variant, 1}, signature, {.name = "net", .threads = threads}).module,
-          target),
-      target);
+          kernel::generate_program(
+              {&variant, 1}, signature,
+              {.name = "net", .threads = threads, .favors_size = run.optimize == Optimize::Size})
+              .module,
+          host),
+      host);
 
   std::vector<Guarded> memory;
   std::vector<void*> tensors;
@@ -213,7 +220,8 @@ std::string difference_from_evaluator(const Graph& graph, const Run& run) {
   const Outcome alone = compile_and_run(graph, signature, run, 1, arguments, dims, expected);
   if (!alone.fault.empty()) return alone.fault;
   for (size_t i = 0; i < expected.results.size(); ++i) {
-    if (const std::string difference = compare(alone.results[i], expected.results[i]); !difference.empty())
+    if (const std::string difference = compare(alone.results[i], expected.results[i], run.rounds_otherwise);
+        !difference.empty())
       return fmt::format("result {}: {}", i, difference);
   }
   if (run.threads == 1) return "";

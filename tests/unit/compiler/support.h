@@ -53,6 +53,11 @@ struct Run {
   /// Divides the target's caches, so that small graphs get the schedules of large ones.
   int cache_divisor = 1;
   WeightType weight_type = WeightType::Unchanged;
+  Optimize optimize = Optimize::Speed;
+  /// If given, the passes and the generators work for this target, and only selection for `target`.
+  std::string planned_for;
+  /// Whether one in fifty integers may be a step off, as other ways of rounding make them.
+  bool rounds_otherwise = false;
 };
 
 /// Compiles and runs the graph on seeded inputs, between guard bytes and on a workspace of NaN, and
