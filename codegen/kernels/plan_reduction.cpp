@@ -50,12 +50,16 @@ class Planner {
     for (int axis = stage_.output_rank - 1; axis >= -1; --axis) {
       for (int pixel_axis = stage_.output_rank - 1; pixel_axis >= -1; --pixel_axis) {
         if (pixel_axis == axis && axis >= 0) continue;
-        const int taps = facts_.favors_size ? -1 : sliding_axis(axis, pixel_axis);
-        try_vectors_of_results({axis, pixel_axis, taps});
+
+        if (facts_.favors_size) {
+          try_vectors_of_results({axis, pixel_axis, -1, 2});
+          if (stage_.rank() > stage_.output_rank) try_vectors_of_terms({axis, pixel_axis, -1, 2}, 0);
+          continue;
+        }
+        try_vectors_of_results({axis, pixel_axis, sliding_axis(axis, pixel_axis)});
         // With one column, a broadcast serves a single product unless the taps share it.
-        const int shared_taps =
-            target_.multiply_by_lane || facts_.favors_size ? -1 : sliding_axis(-1, pixel_axis);
-        if (taps < 0 && shared_taps >= 0 && axis >= 0)
+        const int shared_taps = target_.multiply_by_lane ? -1 : sliding_axis(-1, pixel_axis);
+        if (sliding_axis(axis, pixel_axis) < 0 && shared_taps >= 0 && axis >= 0)
           try_vectors_of_results({axis, pixel_axis, shared_taps, 2});
         if (stage_.rank() == stage_.output_rank) continue;
         try_vectors_of_terms({axis, pixel_axis}, 0);
@@ -183,7 +187,7 @@ class Planner {
 
   /// Independent sums for each result, where the tile alone would wait for its own additions.
   int64_t chains_for(int64_t accumulators, int depth, int64_t step) const {
-    if (depth < 0 || facts_.is_guarded(depth) || target_.is_microcontroller()) return 1;
+    if (depth < 0 || facts_.is_guarded(depth) || target_.is_microcontroller() || facts_.favors_size) return 1;
     return std::clamp<int64_t>(std::min(kBusyAccumulators / accumulators, extent(depth) / step / 2), 1, 4);
   }
 

@@ -85,7 +85,11 @@ std::optional<Value> split_deep_sum(const Candidate& candidate, const Target& ta
   const int64_t panel_bytes =
       element_count(contract.window).max() * std::min(columns, kTileVectors * target.max_lanes) * 4;
   const int64_t parts = ceil_div(panel_bytes, target.l2_bytes / 8).value();
-  if (parts < 3 || pixels < kFewestPixels || columns < 2 * target.max_lanes) return std::nullopt;
+  // Two parts are worth their extra pass only where they also make all the data fit.
+  const int64_t data_bytes = pixels * element_count(contract.window).max() * 4;
+  if (parts < (data_bytes > target.l2_bytes / 2 && data_bytes <= target.l2_bytes ? 2 : 3) ||
+      pixels < kFewestPixels || columns < 2 * target.max_lanes)
+    return std::nullopt;
   for (int along = 0; along < candidate.operands[0].rank(); ++along) {
     const int depth = depth_along(node, along);
     const Dim& extent = candidate.operands[0].dim(along);
