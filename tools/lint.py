@@ -18,8 +18,8 @@ CLANG = "clang++-22"
 # The environment's GCC searches its own include folder unasked, so the database leaves that out.
 LIBRARIES = f"-isystem{ROOT / '.env/build/include'}"
 COMMON_HEADERS = (
-    "algorithm array cmath filesystem fmt/format.h fmt/ranges.h functional map memory numeric optional ranges "
-    "set span string unordered_map variant vector"
+    "algorithm array cmath filesystem fmt/format.h fmt/ranges.h functional map memory numeric optional "
+    "ranges set span string unordered_map variant vector"
 )
 
 Command = list[str | Path]
@@ -33,7 +33,7 @@ def project_files() -> list[Path]:
 
 
 def precompile_headers(folder: Path) -> list[str]:
-    """Gives clang-tidy's options to use them, which save a third of its time."""
+    """Gives clang-tidy's options to use them, which save a fifth of its time."""
     if not shutil.which(CLANG):
         return []
     source, result = folder / "common.h", folder / "common.pch"

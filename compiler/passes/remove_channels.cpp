@@ -128,7 +128,7 @@ class Pruner {
   Constants find_constants(Value x, int along) {
     const Node& node = *x.node;
     const int64_t count = x.dim(along).value();
-    if (const std::optional<Scalar> value = uniform_value(node)) return Constants(count, *value);
+    if (const std::optional<Scalar> value = uniform_value(node)) return Constants(count, value);
     Constants found;
     if (const auto* constant = node.as<Constant>()) {
       for (int64_t i = 0; i < count && constant->values.size() == count; ++i)
