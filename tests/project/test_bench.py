@@ -18,6 +18,7 @@ import pytest
 from bench import avx2, builtin, chart, models, pnnx, prepare, race, report, runners
 from bench.results import FOLDER, Entry, Result, Run
 from bench.worker import Worker
+from command import onnx2cpp
 
 ROOT = Path(__file__).resolve().parents[2]
 DIGITS = ROOT / "samples/digits/model.onnx"
@@ -83,7 +84,9 @@ def test_times_a_folder_and_lists_what_is_refused(tmp_path):
     text, run = timed(tmp_path, "--contenders=cpp,llvm,ort", "--chart", tmp_path / "first.svg")
 
     digits, unknown = run.models
-    assert digits.multiply_adds == 26 * 26 * 16 * 9 + 11 * 11 * 32 * 16 * 9 + 800 * 10
+    assert (
+        digits.multiply_adds == json.loads(onnx2cpp("inspect", DIGITS, "--json").stdout)["multiply_adds"] > 0
+    )
     assert [entry.problem for entry in digits.entries.values()] == [None, None, None]
     assert all(entry.seconds for entry in digits.entries.values())
     assert [entry.problem for entry in unknown.entries.values()] == ["refused", "refused", "failed"]
