@@ -18,6 +18,17 @@ void make_ring(Buffer& buffer, int64_t rows) {
   if ((buffer.row_pitch * rows).max() < buffer.size.max()) buffer.ring_rows = rows;
 }
 
+/// Without those that it crops.
+Dim stored_elements(const Stage& stage) {
+  Dim count = 1;
+  for (const Guard& crop : stage.crops) count *= crop.limit;
+  for (int i = 0; i < stage.output_rank; ++i) {
+    if (std::ranges::none_of(stage.crops, [&](const Guard& crop) { return crop.coordinate.uses(i); }))
+      count *= stage.space[i];
+  }
+  return count;
+}
+
 /// Copies what `writer` stores from `source` to its real place.
 Stage copy_of(const Stage& writer, int source) {
   Stage copy{
@@ -203,8 +214,7 @@ std::optional<LoopStep> RowChain::to_tasks(const Plan& plan, int tasks, const st
     work += terms;
     repeated += terms * static_cast<double>(std::max<int64_t>(pace.before + pace.after, 0) * (tasks - 1)) /
                 static_cast<double>(extent.max());
-    written[stage.output.buffer] +=
-        element_count({stage.space.begin(), stage.space.begin() + stage.output_rank});
+    written[stage.output.buffer] += stored_elements(stage);
   }
   // What the chain both reads and leaves behind goes through a ring, so the chain must make all of it.
   const auto is_partial = [&](const auto& entry) {

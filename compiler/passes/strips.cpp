@@ -107,7 +107,11 @@ void run_in_strips(LoopStep& chain, int first, const StripRun& run, std::vector<
   for (auto step = begin; step != end; ++step) {
     Stage& stage = std::get<Stage>(step->action);
     const int along = run.axes[step - begin];
-    if (step + 1 != end) pitches[stage.output.buffer] = stage.output.address.stride(along) * run.width;
+    if (step + 1 != end) {
+      Buffer& ring = buffers[stage.output.buffer];
+      pitches[stage.output.buffer] = ring.row_pitch = stage.output.address.stride(along) * run.width;
+      ring.size = stage.space[stage.rows->axis] * ring.row_pitch;
+    }
     IndexMap map = identity_map(stage.space);
     map[along] = map[along] + shift;
     Shape space = stage.space;
@@ -119,11 +123,6 @@ void run_in_strips(LoopStep& chain, int first, const StripRun& run, std::vector<
                          location.address.stride(along) * shift;
     });
     loop.body.push_back(std::move(*step));
-  }
-  const Stage& last = std::get<Stage>(loop.body.back().action);
-  for (const auto& [id, pitch] : pitches) {
-    buffers[id].size = last.space[last.rows->axis] * pitch;
-    buffers[id].row_pitch = pitch;
   }
   *begin = {std::move(loop)};
   chain.body.erase(begin + 1, end);
