@@ -34,7 +34,8 @@ std::optional<Value> without_subnormals(Value weights) {
 /// nothing can rely on its last bit.
 bool is_approximate(const Node& node, int depth = 6) {
   if (node.is<Contract>())
-    return std::ranges::all_of(node.operands, [](const Node* each) { return is_float(each->type); });
+    return std::ranges::all_of(
+        node.operands, [](const Node* each) { return is_float(each->type) && !holds_whole_numbers(*each); });
   if (node.is_map(Op::Exp) || node.is_map(Op::Tanh) || node.is_map(Op::Erf) || node.is_map(Op::Sigmoid))
     return true;
   if (depth == 0 || !is_float(node.type) || !node.is<Map, View, Merge>() || node.is_map(Op::Floor) ||
@@ -59,11 +60,17 @@ bool has_reciprocal(Value x, Value divisor) {
   return is_softmax(x, divisor) || source.is_map(Op::Sqrt);
 }
 
+/// Whether it is the root of something plus an epsilon, as a norm's divisor is.
+bool is_deviation(const Node& divisor) {
+  return divisor.is_map(Op::Sqrt) && divisor.operands[0]->is_map(Op::Add) &&
+         uniform_value(*divisor.operands[0]->operands[1]);
+}
+
 std::optional<Value> multiply_by_reciprocal(Value x, Value divisor) {
   const bool repeats =
       always_less(element_count(viewed(*divisor.node).shape).max(), element_count(x.shape()).max());
   if (x.type() != Type::Float32 || !repeats || !has_reciprocal(x, divisor) ||
-      !(is_approximate(*x.node) || viewed(*divisor.node).is_map(Op::Sqrt)))
+      !(is_approximate(*x.node) || is_deviation(viewed(*divisor.node))))
     return std::nullopt;
   return x * (1 / divisor);
 }

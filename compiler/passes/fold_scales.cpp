@@ -49,7 +49,8 @@ std::optional<Value> scale_terms(const Node& product, Values operands, Value fac
   Contract contract = *product.as<Contract>();
   const int side = is_known(*operands[1].node) ? 1 : 0;
   const Value weights = operands[side];
-  if (!is_known(*weights.node) || weights.type() != product.type) return std::nullopt;
+  if (!is_known(*weights.node) || weights.type() != product.type || holds_whole_numbers(*weights.node))
+    return std::nullopt;
   if (const auto* view = factor.node->as<View>()) {
     position = compose(view->map, position);
     factor = factor.operand(0);

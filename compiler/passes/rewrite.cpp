@@ -1,5 +1,8 @@
 #include "compiler/passes/rewrite.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace onnx2cpp::passes {
 namespace {
 
@@ -83,6 +86,13 @@ class Rewriter {
 };
 
 }  // namespace
+
+bool holds_whole_numbers(const Node& node) {
+  const auto* constant = viewed(node).as<Constant>();
+  return constant != nullptr && node.type == Type::Float32 &&
+         std::ranges::all_of(std::span(constant->values.data<float>(), constant->values.size()),
+                             [](float x) { return x == std::trunc(x); });
+}
 
 Graph rewrite(const Graph& graph, const Rule& rule) {
   Builder builder;

@@ -21,6 +21,10 @@ struct Candidate {
   bool is_shared(ir::Value value) const { return shared.contains(value.node); }
 };
 
+/// Whether the node is a constant of whole numbers, or a view of one. A product with such weights may count
+/// or select, and then its result is exact, and must stay so.
+bool holds_whole_numbers(const ir::Node& node);
+
 /// Returns the value that replaces the candidate, or nothing to keep it.
 using Rule = std::function<std::optional<ir::Value>(const Candidate&)>;
 

@@ -97,7 +97,7 @@ class Convolution {
   /// Whether it has one axis of input channels, one of output channels, and otherwise only sides.
   bool match() {
     if (node_.type != Type::Float32 || data_.type() != node_.type || weights_.type() != node_.type ||
-        !is_known(*weights_.node))
+        !is_known(*weights_.node) || uniform_value(*weights_.node) || holds_whole_numbers(*weights_.node))
       return false;
     std::vector<int> uses(space_.size());
     for (int i = 0; i < data_.rank(); ++i) {
