@@ -56,6 +56,11 @@ void add_float(const Rows& rows) {
   rows.add(Op::Mul, "$0 * $1");
   rows.add(Op::Div, "$0 / $1");
   rows.add(Op::Fma, "$0 * $1 + $2");
+  // Left to itself, GCC fuses by context, so that results would differ with how loops are shared among
+  // threads.
+  const Target& target = rows.table.target;
+  if (rows.type == Type::Float32 && (target.has("fma") || target.architecture == Architecture::AArch64))
+    rows.with(target.has("fma") ? "fma" : "").add(Op::Fma, "ONNX2CPP_MATH(fmaf)($0, $1, $2)");
   rows.add(Op::PickMin, "$0 < $1 ? $0 : $1");
   rows.add(Op::PickMax, "$0 > $1 ? $0 : $1");
 }
