@@ -13,24 +13,26 @@ function(onnx2cpp_end_to_end_test name cost)
     ONNX2CPP_MODELS=${ONNX2CPP_MODELS}
     ONNX2CPP_ONNX_TEST_DATA=${ONNX2CPP_ONNX_TEST_DATA}
     ORT_DISABLE_TELEMETRY=1
-    PYTHONPATH=${onnx2cpp_SOURCE_DIR}/tools)
+    PYTHONPATH=${onnx2cpp_SOURCE_DIR}/tools:${CMAKE_CURRENT_SOURCE_DIR}:${onnx2cpp_SOURCE_DIR}/tests/fuzz)
   set_tests_properties(end_to_end.${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 COST ${cost})
 endfunction()
 
 foreach(name IN ITEMS errors output_folder generated_code commands verify traps containers
     state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml optimize
-    dispatch threads arm)
+    dispatch threads arm narrow_weights)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()
 
 onnx2cpp_end_to_end_test(quantize 1 test_quantize.py)
 onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
+onnx2cpp_end_to_end_test(fuzz 10 ../fuzz)
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
 onnx2cpp_end_to_end_test(operators.cortex_m55 1 test_onnx_backend.py --target cortex-m55
   --operator Conv --operator MaxPool --operator QLinearMatMul --operator Transpose)
 
-foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory arm)
+foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory arm
+    any_number_of_threads thread_sanitizer quantized_on_cortex_a only_codes_are_stored)
   onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})
 endforeach()
 onnx2cpp_end_to_end_test(models.cpp 50 test_models.py::test_cpp)

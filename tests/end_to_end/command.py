@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import onnx
@@ -52,6 +53,7 @@ def table_rows(text):
     return [[cell.strip() for cell in row] for row in rows[2:]]
 
 
+@cache
 def runs_here(target):
     return any(line.split()[:2] == [target, "yes"] for line in onnx2cpp("targets").stdout.splitlines())
 

@@ -9,7 +9,7 @@ from emulation.toolchains import STRICT, MissingToolError, Toolchain, toolchain_
 from generated import StatusError
 from values import absent_outputs, from_bytes, to_bytes
 
-__all__ = ["HOST", "HOST_CXX", "STRICT", "Program", "StatusError", "cross_toolchain"]
+__all__ = ["HOST", "HOST_CXX", "STRICT", "Program", "StatusError", "cross_toolchain", "with_sanitizers"]
 
 HOST_CXX = os.environ.get("ONNX2CPP_CXX", "c++")
 HOST = Toolchain((HOST_CXX,), (HOST_CXX,))
@@ -20,6 +20,11 @@ def cross_toolchain(target, route="gcc"):
         return toolchain_for(target, route)
     except MissingToolError as error:
         missing(error)
+
+
+def with_sanitizers(names):
+    command = (HOST_CXX, f"-fsanitize={names}", "-fno-sanitize-recover=all")
+    return Toolchain(command, command)
 
 
 def include(file):
@@ -38,6 +43,8 @@ class Program:
         objects = [path for model in self.models for path in model.files(".o")]
         objects += self.compile_joined(".cpp") + self.compile_joined("_weights.cpp")
         objects += ["-lm"] * any(model.manifest["outside_symbols"] for model in self.models)
+        if (threads := self.models[0].manifest["threads"]) > 1:
+            objects += [f"-DTHREADS={threads}", "-pthread"]
         runner.link(toolchain, self.headers, objects, self.executable)
 
     def compile_joined(self, suffix):

@@ -1,6 +1,7 @@
 """Real models against ONNX Runtime, through each back end and on each kind of target."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import corpus
 from command import ONNX2CPP, Generated, execute, find_folder, find_program, runs_here
 from emulation.build import Build
-from program import Program, StatusError, cross_toolchain
+from program import Program, StatusError, cross_toolchain, with_sanitizers
 
 CONVOLUTIONAL = [
     "mnist_cntk",
@@ -24,6 +25,15 @@ CONVOLUTIONAL = [
     "deeplab_v3",
 ]
 MODELS = [*CONVOLUTIONAL, "mlperf_ad_f32", "go1_policy", "silero_vad"]
+QUANTIZED = [
+    "micro_kws_qoperator",
+    "mlperf_ad_int8",
+    "mlperf_kws_int8",
+    "mlperf_resnet8_int8",
+    "mlperf_sww_int8",
+    "mlperf_vww_int8",
+    "shufflenet_v2_int8",
+]
 EVERY_MODEL = [model.name for model in corpus.models(Path(os.environ.get("ONNX2CPP_MODELS") or "missing"))]
 
 ALL_SETS = os.environ.get("ONNX2CPP_ALL_SETS") == "1"
@@ -122,6 +132,44 @@ def test_cortex_a76(name):
 )
 def test_arm(name, target, route):
     assert_right_on_arm(name, target, route)
+
+
+@pytest.mark.parametrize("target", ["cortex-a53", "cortex-a76"])
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_quantized_on_cortex_a(name, target):
+    assert_right_on_arm(name, target, "gcc")
+
+
+@pytest.mark.parametrize("target", ["cortex-a53", "cortex-a76", "x86-64-v3", "icelake-server"])
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_only_codes_are_stored(name, target):
+    generated = generate(load(name), "--target", target, "--dump-after", "plan-memory")
+    stored = re.findall(r"= workspace (\w+) (\d+)", generated.summary)
+    assert len(stored) > 3
+    # A last Softmax keeps its powers, their sum and the largest score.
+    classes = generated.manifest["outputs"][0]["shape"][-1]
+    assert [int(size) for kind, size in stored if kind not in ("int8", "uint8")] in ([], [1, classes, 1])
+
+
+@pytest.mark.parametrize("name", EVERY_MODEL or MODELS)
+def test_any_number_of_threads(name):
+    model = load(name)
+
+    def bits(threads):
+        generated = generate(model, "--emit", "object", "--threads", threads, folder=f"threads_{threads}")
+        outputs = Program([generated], f"program_{threads}").run(generated, list(model.feeds(0).values()))
+        return [output.tobytes() for output in outputs]
+
+    assert bits(1) == bits(2) == bits(3)
+
+
+@pytest.mark.parametrize("name", ["mlperf_resnet8_f32", "mlperf_vww_int8", "yunet"])
+def test_thread_sanitizer(name):
+    model = load(name)
+    generated, feeds = generate(model, "--threads", 2), model.feeds(0)
+    assert "One of 2 tasks" in (generated.folder / "net.cpp").read_text()
+    outputs = Program([generated], "program", with_sanitizers("thread")).run(generated, list(feeds.values()))
+    assert model.agrees(outputs, model.expected(feeds))
 
 
 @pytest.mark.parametrize("emit", ["cpp", "object"])

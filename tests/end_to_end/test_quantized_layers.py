@@ -10,19 +10,10 @@ from command import Generated, find_folder
 from generated import SharedLibrary
 from program import HOST_CXX
 from quantized_layers import Layers, steps_apart
-
-MODELS = [
-    "micro_kws_qoperator",
-    "mlperf_ad_int8",
-    "mlperf_kws_int8",
-    "mlperf_resnet8_int8",
-    "mlperf_sww_int8",
-    "mlperf_vww_int8",
-    "shufflenet_v2_int8",
-]
+from test_models import QUANTIZED
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", QUANTIZED)
 def test_each_layer_is_within_one_step(name):
     model = corpus.Model(find_folder("ONNX2CPP_MODELS") / name)
     layers = Layers(model.path)

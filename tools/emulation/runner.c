@@ -7,7 +7,7 @@
 //   the number of inputs, and each one's size, slack and bytes; the size -1 makes a null pointer
 //   the number of outputs, and each one's size and slack
 // Standard output gets the status, the bytes of stack that the call used, the dimensions and the bytes of
-// each output.
+// each output. If THREADS is defined, tasks run on a pool of that many.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,16 @@
 #include <unistd.h>
 
 #include "onnx2cpp_runtime.h"
+#ifdef THREADS
+#include "onnx2cpp_threads.h"
+#endif
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size)
+#endif
 
 typedef onnx2cpp_status Invoke(const onnx2cpp_context*, const void* const*, void* const*, int64_t*);
 extern Invoke* const models[];
@@ -66,10 +76,12 @@ static Block read_block(void) {
   block.data = block.pages + block.page_bytes - slack - block.size;
   memset(block.pages, Guard, block.page_bytes);
   memset(block.data, Garbage, block.size);
+  ASAN_POISON_MEMORY_REGION(block.pages, (size_t)(block.data - block.pages));
   return block;
 }
 
 static void check_guards(Block block, const char* otherwise) {
+  ASAN_UNPOISON_MEMORY_REGION(block.pages, block.page_bytes);
   for (unsigned char* byte = block.pages; byte < block.data; ++byte) require(*byte == Guard, otherwise);
   for (unsigned char* byte = block.data + block.size; byte < block.pages + block.page_bytes; ++byte) {
     require(*byte == Guard, otherwise);
@@ -114,6 +126,12 @@ int main(int argc, char** argv) {
     outputs[i] = blocks[i].data;
   }
 
+#ifdef THREADS
+  static onnx2cpp_pool pool;
+  require(onnx2cpp_pool_start(&pool, THREADS) == THREADS, "cannot start threads");
+  context.parallel_for = onnx2cpp_pool_run;
+  context.user = &pool;
+#endif
   Invoke* const invoke = models[strtol(argv[1], NULL, 10)];
   volatile unsigned char* top;
   READ_STACK_POINTER(top);
@@ -121,6 +139,9 @@ int main(int argc, char** argv) {
   const int64_t status = invoke(&context, inputs, outputs, dim_count ? dims : NULL);
   int64_t stack_bytes = WatchedStackBytes;
   while (stack_bytes > 0 && top[-stack_bytes] == Guard) --stack_bytes;
+#ifdef THREADS
+  onnx2cpp_pool_stop(&pool);
+#endif
 
   check_guards(workspace, "the model wrote outside its workspace");
   fwrite(&status, sizeof status, 1, stdout);
