@@ -224,8 +224,8 @@ void FormulaEmitter::prefetch_weights() {
   Dim tile;
   int64_t tiles = 1;
   for (const Tiling::Reuse& along : *tiling_.panel_reuse) {
-    tile =
-        tile * along.tiles + modulo(floor_div(box_[along.axis].begin, tiling_.tile[along.axis]), along.tiles);
+    const Dim number = floor_div(box_[along.axis].begin, tiling_.tile[along.axis]);
+    tile = tile * along.tiles + (along.stops ? min(number, along.tiles - 1) : modulo(number, along.tiles));
     tiles *= along.tiles;
   }
   std::vector<Dim> corner;

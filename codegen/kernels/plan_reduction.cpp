@@ -14,6 +14,7 @@ constexpr double kLatency = 4;  // Of adding to an accumulator.
 constexpr int kBusyAccumulators = 8;
 constexpr double kSecondLevelBytesPerCycle = 20;
 constexpr double kUnrollingPenalty = 1.1;  // Larger code must earn its place.
+constexpr double kHalvingPenalty = 1.06;
 constexpr int64_t kMostPixels = 14;
 constexpr int64_t kMostUnrolledTaps = 9;
 
@@ -227,6 +228,10 @@ class Planner {
                   real(std::min(extent(axis), border_width(axis)));
         }
         if (axes.most_columns <= 2) cost *= kUnrollingPenalty;
+        // The remainder of a run-time extent is covered by halving the tile, again and again.
+        if (pixel_axis >= 0 && !stage_.space[pixel_axis].is_constant() &&
+            !std::has_single_bit(static_cast<uint64_t>(pixels)))
+          cost *= kHalvingPenalty;
 
         if (cost >= least_) continue;
         least_ = cost;
@@ -410,7 +415,12 @@ class Planner {
         position = loops.insert(loops.begin() + at, {loop.axis, tiles * loop.step}) + 1;
         bytes /= blocks;
       }
-      reuse.push_back({loop.axis, tiles});
+      // A run may have only a few of the tiles, so the first ones do all the prefetching.
+      const bool may_be_fewer = !stage_.space[loop.axis].is_constant();
+      reuse.push_back(
+          {loop.axis,
+           may_be_fewer ? std::min(tiles, ceil_div(best_.tile[axis], target_.max_lanes).value()) : tiles,
+           may_be_fewer});
     }
     plan_prefetching(weights, reuse);
   }

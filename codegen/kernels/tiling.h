@@ -19,6 +19,7 @@ struct Tiling {
   struct Reuse {
     int axis = 0;
     int64_t tiles = 1;
+    bool stops = false;  ///< Whether further tiles repeat the last one's part, rather than start again.
   };
 
   /// The general path: scalar loops in the order of the stage's axes, which are right for any stage.
