@@ -208,7 +208,9 @@ class Access {
 
 }  // namespace
 
-Value expand_access(const Operation& operation) { return operation.op == Op::Prefetch ? Value() : Access(operation).expand(); }
+Value expand_access(const Operation& operation) {
+  return operation.op == Op::Prefetch ? Value() : Access(operation).expand();
+}
 
 Value expand_shuffle(const Operation& operation) {
   Builder& builder = operation.builder;
