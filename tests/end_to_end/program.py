@@ -23,7 +23,7 @@ def cross_toolchain(target, route="gcc"):
 
 
 def with_sanitizers(names):
-    command = (HOST_CXX, f"-fsanitize={names}", "-fno-sanitize-recover=all")
+    command = (HOST_CXX, f"-fsanitize={names}", "-fno-sanitize-recover=all", "-fno-exceptions")
     return Toolchain(command, command)
 
 

@@ -26,6 +26,7 @@ class Settings:
     threads: int = 1
     tile_rows: int = 0
     weight_type: str = ""
+    optimize: str = "speed"
 
     @staticmethod
     def drawn(draw, routes, has_float_weights):
@@ -38,6 +39,7 @@ class Settings:
             1 if target in MICROCONTROLLERS else threads,
             draw.pick(0, 0, 0, 1, 1, 2, 3, 5),
             draw.pick(*[""] * 6, "float16", "int8") if has_float_weights and route != "evaluator" else "",
+            draw.pick("speed", "speed", "speed", "ram", "size"),
         )
 
     def most_work(self):
@@ -69,6 +71,7 @@ class Case:
     def options(self, threads):
         settings = self.settings
         options = ["--target", settings.target, "--threads", threads, "--tile-rows", settings.tile_rows]
+        options += ["--optimize", settings.optimize]
         options += ["--weight-type", settings.weight_type] * bool(settings.weight_type)
         return [*map(str, options), *(f"--dim={name}=1..{most}" for name, most in self.bounds.items())]
 
