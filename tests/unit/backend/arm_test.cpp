@@ -16,10 +16,7 @@ std::string source(const std::string& target, Type type, const std::function<Val
 }
 
 Value requantize(Value sum, Value factor) {
-  Builder& kernel = *sum.builder;
-  const Value product =
-      kernel.convert(Op::Cast, sum, Type::Int64) * kernel.convert(Op::Cast, factor, Type::Int64);
-  const Value scaled = kernel.convert(Op::Cast, product >> 32, Type::Int32) + 64;
+  const Value scaled = apply(Op::MultiplyHigh, {sum, factor}) + 64;
   return apply(Op::Min, {apply(Op::Max, {scaled >> 7, -128}), 127});
 }
 
