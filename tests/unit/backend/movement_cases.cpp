@@ -55,6 +55,12 @@ class Movement {
 
   void add_partial_moves() const {
     const int lanes = lanes_;
+    add(
+        "one lane over a whole vector", 2 * lanes, lanes, [=](int i) { return i == 0 ? lanes : i; },
+        [=](Builder& kernel, Value x, Value y) {
+          kernel.store(y, 0, kernel.load(x, 0, lanes));
+          kernel.store(y, 0, kernel.load(x, lanes, lanes), 1);
+        });
     for (int count = 1; count <= lanes; ++count) {
       for (const bool at_run_time : {false, true}) {
         if (at_run_time && (!target_.masked_access || (count != 1 && count < lanes - 1))) continue;
