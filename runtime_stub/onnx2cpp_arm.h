@@ -138,8 +138,7 @@ ONNX2CPP_DEFINE_PACK(f32, float32x4_t, float)
 ONNX2CPP_DEFINE_PACK(s32, int32x4_t, int32_t)
 ONNX2CPP_DEFINE_PACK(u32, uint32x4_t, uint32_t)
 
-/// Gives `x` back. Clang 22 turns `scalar > x` and `x == x` into Helium's "less than", which is true of a
-/// NaN, unless it cannot see what is compared.
+/// Gives `x` back. Clang 22 miscompiles some comparisons and conversions of floats if it sees their operands.
 template <typename T>
 ONNX2CPP_INLINE T onnx2cpp_hide(T x) {
 #if defined(__clang__)

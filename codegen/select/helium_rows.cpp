@@ -2,6 +2,7 @@
 // It has no division, root or shuffles, and its minimum and maximum of floats drop a NaN.
 #include <fmt/format.h>
 
+#include "codegen/ir/spelling.h"
 #include "codegen/select/table.h"
 
 namespace onnx2cpp::kernel {
@@ -71,6 +72,26 @@ void add_float_comparisons(const Rows& vector) {
   scalar.add(Op::PickMax, "onnx2cpp_max<float>(onnx2cpp_hide($0), onnx2cpp_hide($1))");
 }
 
+/// LLVM 22 merges a conversion and a product with 2^n into one VCVT, and gets n wrong where the same number
+/// is used nearby too. The same remedies keep the two apart.
+void add_float_conversions(const Rows& vector) {
+  for (const Type type : {Type::Int32, Type::UInt32}) {
+    const int sign = is_unsigned(type) ? 1 : 0;
+    vector.of(type).convert(Op::Cast, Type::Float32,
+                            format("onnx2cpp_hide(vcvtq_f32_{}($0))", arm_suffix(type)),
+                            format("call $R @llvm.arm.mve.vcvt.fp.int($0, i32 {})", sign));
+    for (const Op op : {Op::Cast, Op::Truncate}) {
+      vector.convert(op, type, format("vcvtq_{}_f32(onnx2cpp_hide($0))", arm_suffix(type)),
+                     format("call $R @llvm.arm.mve.vcvt.int.fp($0, i32 {})", sign));
+    }
+  }
+  const Rows scalar{vector.table, Type::Float32};
+  for (const Type type : {Type::Int8, Type::UInt8, Type::Int16, Type::UInt16, Type::Int32, Type::UInt32}) {
+    scalar.of(type).convert(Op::Cast, Type::Float32, "onnx2cpp_hide(float($0))");
+    scalar.convert(Op::Truncate, type, format("{}(onnx2cpp_hide($0))", c_type(type)));
+  }
+}
+
 /// These move bytes, since a word may be unaligned.
 void add_partial_moves(const Rows& rows) {
   const auto mask = [](int count) {
@@ -130,6 +151,7 @@ void add_helium_rows(Table& table) {
   for (const Type type : kArmLaneTypes) add_number(real.of(type));
   add_float(real);
   add_float_comparisons(real);
+  add_float_conversions(real);
   add_partial_moves(real);
   for (const Type type : kNarrowTypes) add_narrow_moves(real.of(type));
   add_products(real.of(Type::Int32));

@@ -103,6 +103,27 @@ Case round_to_integer(Op conversion, int lanes) {
       });
 }
 
+/// Some CPUs convert and scale by a power of two in one instruction. The 8 of 2^8 is an offset in bytes here
+/// too.
+Case scale_by_256(Type from, int lanes) {
+  const bool to_float = from == Type::Int32;
+  const Type to = to_float ? Type::Float32 : Type::Int32;
+  const double factor = to_float ? 0x1p-8 : 0x1p8;
+  Case item{.name = format("{} by {} in {} lanes", name_of(from), factor, lanes),
+            .inputs = {Numbers(2, {from})}};
+  for (int i = 0; i < lanes; ++i) {
+    item.inputs[0].push_back(Scalar::from_int(from, 100 - 77 * i));
+    item.expected.emplace_back(Scalar::from_double(to, (100 - 77 * i) * factor));
+  }
+  item.body = [=](Builder& kernel, const Values& inputs, Value output) {
+    const Value x = kernel.load(inputs[0], 2, lanes);
+    kernel.store(
+        output, 0,
+        to_float ? kernel.convert(Op::Cast, x, to) * factor : kernel.convert(Op::Cast, x * factor, to));
+  };
+  return item;
+}
+
 /// Every float16, compared by its bits. CPUs set a NaN's quiet bit, so the kernel does too, and those that
 /// flush subnormal numbers also have only one NaN.
 Case load_half(int lanes, bool has_one_nan) {
@@ -185,6 +206,7 @@ void add_dot_cases(std::vector<Case>& cases, const Target& target) {
 void add_quantized_cases(std::vector<Case>& cases, const Target& target) {
   for (const int lanes : widths_of(target)) {
     cases.push_back(load_words(lanes));
+    for (const Type from : {Type::Int32, Type::Float32}) cases.push_back(scale_by_256(from, lanes));
     cases.push_back(load_half(lanes, lanes > 1 && target.flushes_subnormals));
     cases.push_back(round_to_integer(Op::Cast, lanes));
     cases.push_back(round_to_integer(Op::Truncate, lanes));
