@@ -11,6 +11,7 @@
 #include "compiler/passes/pipeline.h"
 #include "driver/address_space.h"
 #include "driver/describe.h"
+#include "driver/describe_plan.h"
 #include "driver/inputs.h"
 #include "driver/names.h"
 #include "driver/target_list.h"
@@ -75,6 +76,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
 
   Report report = describe(model, program);
   check_address_space(file, target, report, program.module);
+  for (const kernel::Variant& variant : variants) report.plans.push_back(describe_plan(variant, report));
   report.target = list.names();
   report.notes.insert(report.notes.end(), list.notes.begin(), list.notes.end());
   report.threads = options.threads;

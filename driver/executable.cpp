@@ -44,6 +44,7 @@ Target running_target(const Options& options) {
 int keep_target(Report& report, const std::string& target) {
   const auto first = std::ranges::find(report.layers, target, &LayerInfo::target) - report.layers.begin();
   std::erase_if(report.layers, [&](const LayerInfo& layer) { return layer.target != target; });
+  std::erase_if(report.plans, [&](const PlanInfo& plan) { return plan.target != target; });
   report.target = target;
   return static_cast<int>(first);
 }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "onnx2cpp/catalog.h"
+#include "onnx2cpp/verify.h"
 
 namespace onnx2cpp {
 namespace {
@@ -101,6 +102,44 @@ Json layers_json(const std::vector<LayerInfo>& layers) {
   return list;
 }
 
+Json range_json(const LayerRange& range) { return {{"begin", range.begin}, {"end", range.end}}; }
+
+template <typename Item>
+Json list_json(const std::vector<Item>& items, Json (*item_json)(const Item&)) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(item_json(item));
+  return list;
+}
+
+Json buffer_json(const BufferInfo& buffer) {
+  return {{"kind", buffer.kind},       {"name", buffer.name},           {"offset", buffer.offset},
+          {"bytes", buffer.bytes},     {"ring_rows", buffer.ring_rows}, {"live", range_json(buffer.live)},
+          {"writers", buffer.writers}, {"readers", buffer.readers}};
+}
+
+Json plan_json(const PlanInfo& plan) {
+  return {{"target", plan.target},
+          {"workspace_bytes", plan.workspace_bytes},
+          {"buffers", list_json(plan.buffers, buffer_json)},
+          {"chains", list_json(plan.chains, range_json)},
+          {"loops", list_json(plan.loops, range_json)}};
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json comparison_json(const Comparison& comparison) {
+  return {{"tensor", comparison.tensor},
+          {"largest_error", comparison.largest_error},
+          {"mismatch", text_or_null(comparison.mismatch)}};
+}
+
+Json trial_json(const Trial& trial) {
+  return {{"description", trial.description},
+          {"passed", trial.passed()},
+          {"failure", text_or_null(trial.failure)},
+          {"comparisons", list_json(trial.comparisons, comparison_json)}};
+}
+
 Json summary_json(const Report& report) {
   return {{"name", report.name},
           {"generator", kGenerator},
@@ -115,7 +154,7 @@ Json summary_json(const Report& report) {
           {"workspace_bytes", report.workspace_bytes},
           {"state_bytes", report.state_bytes},
           {"weight_bytes", report.weight_bytes},
-          {"weights_file", report.weights_file.empty() ? Json() : Json(report.weights_file)},
+          {"weights_file", text_or_null(report.weights_file)},
           {"multiply_adds", report.multiply_adds()},
           {"outside_symbols", report.outside_symbols}};
 }
@@ -127,6 +166,7 @@ std::string to_json(const Report& report, const std::optional<Timing>& timing) {
   json["notes"] = report.notes;
   json["warnings"] = report.warnings;
   json["layers"] = layers_json(report.layers);
+  json["plans"] = list_json(report.plans, plan_json);
   if (timing) {
     json["runs"] = timing->runs;
     json["best_seconds"] = timing->best_seconds;
@@ -136,6 +176,13 @@ std::string to_json(const Report& report, const std::optional<Timing>& timing) {
     }
   }
   return print(json);
+}
+
+std::string to_json(const Verification& verification) {
+  return print({{"passed", verification.passed()},
+                {"trials", list_json(verification.trials, trial_json)},
+                {"notes", verification.notes},
+                {"warnings", verification.warnings}});
 }
 
 namespace driver {

@@ -1,3 +1,5 @@
+#include "compiler/passes/plan_memory.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -38,11 +40,14 @@ class Lifetimes {
   }
 
   const Lifetime& operator[](int buffer) const { return lifetimes_[buffer]; }
+  /// The moment of each stage, in order.
+  const std::vector<int>& stages() const { return stages_; }
 
  private:
   void visit(const Steps& steps) {
     for (const Step& step : steps) {
       const int start = ++now_;
+      if (std::holds_alternative<Stage>(step.action)) stages_.push_back(start);
       for (const int buffer : buffers_of(step, false)) lifetimes_[buffer].include(start);
       if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
         visit(loop->body);
@@ -55,10 +60,22 @@ class Lifetimes {
 
   std::vector<Lifetime> lifetimes_;
   std::vector<std::pair<const Step*, Lifetime>> loops_;
+  std::vector<int> stages_;
   int now_ = 0;
 };
 
 }  // namespace
+
+std::vector<std::pair<int, int>> live_stages(const Schedule& schedule) {
+  const Lifetimes lifetimes(schedule);
+  const std::vector<int>& stages = lifetimes.stages();
+  std::vector<std::pair<int, int>> lives;
+  for (int i = 0; i < length(schedule.buffers); ++i) {
+    lives.emplace_back(std::ranges::lower_bound(stages, lifetimes[i].first) - stages.begin(),
+                       std::ranges::upper_bound(stages, lifetimes[i].last) - stages.begin());
+  }
+  return lives;
+}
 
 void plan_memory(Schedule& schedule) {
   const Lifetimes lifetimes(schedule);

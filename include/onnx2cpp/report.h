@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -62,6 +63,32 @@ struct LayerInfo {
   std::string target;
 };
 
+/// Layers from `begin` to before `end`. In a plan, layers count from the first of its target.
+struct LayerRange {
+  int begin = 0;
+  int end = 0;
+};
+
+/// Memory that layers read or write, weights aside.
+struct BufferInfo {
+  std::string kind;    ///< "input", "output", "state" or "workspace".
+  std::string name;    ///< Empty in the workspace.
+  int64_t offset = 0;  ///< In the workspace or the state.
+  int64_t bytes = 0;
+  int64_t ring_rows = 0;  ///< If not zero, it holds only this many rows at a time.
+  LayerRange live;        ///< While no other buffer may use its memory.
+  std::vector<int> writers, readers;
+};
+
+/// Where one target's layers keep their results, and which of them run together.
+struct PlanInfo {
+  std::string target;
+  int64_t workspace_bytes = 0;
+  std::vector<BufferInfo> buffers;
+  std::vector<LayerRange> chains;  ///< Each runs a few rows at a time.
+  std::vector<LayerRange> loops;   ///< The model's own, inner ones first.
+};
+
 struct Report {
   std::string name;
   std::string target;  ///< Several are joined by commas, the best first.
@@ -74,6 +101,7 @@ struct Report {
   std::vector<StateInfo> states;
   std::vector<CustomFunction> custom_functions;
   std::vector<LayerInfo> layers;  ///< Those of each target in turn.
+  std::vector<PlanInfo> plans;    ///< One for each target.
   int64_t workspace_bytes = 0;
   int64_t state_bytes = 0;
   int64_t weight_bytes = 0;
@@ -98,8 +126,10 @@ struct Timing {
   std::vector<double> layer_seconds;  ///< The median of each layer, if the model was built to profile.
 };
 
-/// The manifest's fields, with the layers, notes and warnings, and the timing if there is one.
+/// The manifest's fields, with the layers, plans, notes and warnings, and the timing if there is one.
 std::string to_json(const Report& report, const std::optional<Timing>& timing = std::nullopt);
+/// Writes the same as one self-contained page. Throws UsageError if it cannot.
+void write_html(const Report& report, const std::optional<Timing>& timing, const std::filesystem::path& file);
 
 /// Such as "1..256" or "32..640:32", as `--dim` takes it.
 std::string to_string(const Extent& extent);

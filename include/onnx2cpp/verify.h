@@ -46,4 +46,6 @@ struct Verification {
 Verification verify(const std::filesystem::path& model, const Options& options,
                     const VerifyOptions& verify_options);
 
+std::string to_json(const Verification& verification);
+
 }  // namespace onnx2cpp

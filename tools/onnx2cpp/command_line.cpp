@@ -141,6 +141,12 @@ CLI::Option* add_inputs(CLI::App& app, Request& request, const std::string& help
   return add_assignments(app, "--input", "INPUT=FILE", help, request.input_files, std::identity());
 }
 
+CLI::Option* add_seconds(CLI::App& app, Request& request) {
+  return app.add_option("--seconds", request.seconds, "How long to measure. Default: 1")
+      ->check(CLI::NonNegativeNumber)
+      ->option_text("S");
+}
+
 CLI::App& add_command(CLI::App& app, Request& request, Command command, const std::string& name,
                       const std::string& help, const std::string& examples) {
   CLI::App& subcommand = *app.add_subcommand(name, help);
@@ -174,8 +180,17 @@ void add_generate(CLI::App& app, Request& request) {
 void add_inspect(CLI::App& app, Request& request) {
   CLI::App& inspect = add_command(app, request, Command::Inspect, "inspect",
                                   "Show inputs, outputs, kernels, multiply-adds, RAM and flash",
-                                  "  onnx2cpp inspect kws.onnx --target cortex-a76");
+                                  "  onnx2cpp inspect kws.onnx --target cortex-a76\n"
+                                  "  onnx2cpp inspect kws.onnx --html kws.html");
   inspect.add_flag("--json", request.json, "Print JSON");
+  CLI::Option* html =
+      inspect
+          .add_option("--html", request.html,
+                      "Also write a page with the fused graph, the workspace and each layer's time")
+          ->type_name("FILE");
+  add_inputs(inspect, request, "A .npy or .pb file to time the layers on, in place of a seeded input")
+      ->needs(html);
+  add_seconds(inspect, request)->needs(html);
   add_compile_options(inspect, request);
 }
 
@@ -210,6 +225,7 @@ void add_verify(CLI::App& app, Request& request) {
                   "Absolute tolerance. Default: 1e-5 of the output's largest magnitude, plus 1e-7")
       ->check(CLI::NonNegativeNumber)
       ->option_text("X");
+  verify.add_flag("--json", request.json, "Print JSON");
   add_compile_options(verify, request);
 }
 
@@ -220,9 +236,7 @@ void add_bench(CLI::App& app, Request& request) {
                   "  onnx2cpp bench net.onnx --target x86-64-v3 --json");
   add_inputs(bench, request, "A .npy or .pb file in place of a seeded input");
   bench.add_flag("--per-layer", request.options.profile, "Also time each layer");
-  bench.add_option("--seconds", request.seconds, "How long to measure. Default: 1")
-      ->check(CLI::NonNegativeNumber)
-      ->option_text("S");
+  add_seconds(bench, request);
   bench.add_flag("--json", request.json, "Print JSON");
   add_compile_options(bench, request);
 }

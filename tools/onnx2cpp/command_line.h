@@ -22,6 +22,7 @@ struct Request {
   std::map<std::string, std::filesystem::path> input_files;
   std::map<std::string, Tensor> inputs;  ///< What those files hold.
   std::string test_data;
+  std::string html;
   QuantizeOptions quantize;
   std::string quantized_model;
   std::optional<double> rtol, atol;

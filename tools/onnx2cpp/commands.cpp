@@ -94,11 +94,33 @@ void generate_command(const Request& request) {
   print_remarks(code.report.notes, code.report.warnings);
 }
 
+struct Inspection {
+  Report report;
+  std::optional<Timing> timing;
+};
+
+/// With `--html` the layers are timed too, or a note says why they could not be.
+Inspection inspect_model(const Request& request, Options options) {
+  if (request.html.empty()) return {inspect(request.model, options)};
+  options.profile = true;
+  try {
+    const LoadedModel model(request.model, options, request.inputs);
+    if (options.progress) options.progress("timing the layers");
+    return {model.report(), model.benchmark(request.inputs, request.seconds)};
+  } catch (const UsageError& error) {
+    if (!request.inputs.empty()) throw;
+    Report report = inspect(request.model, options);
+    report.notes.push_back(fmt::format("the layers are not timed: {}", error.what()));
+    return {std::move(report)};
+  }
+}
+
 void inspect_command(const Request& request) {
-  const Report report =
-      with_progress(request, [&](const Options& options) { return inspect(request.model, options); });
+  const auto [report, timing] =
+      with_progress(request, [&](const Options& options) { return inspect_model(request, options); });
+  if (!request.html.empty()) write_html(report, timing, request.html);
   if (request.json) {
-    fmt::print("{}", to_json(report));
+    fmt::print("{}", to_json(report, timing));
     return;
   }
   std::vector<Row> layers = {{"#", "MACs", "moves", "kernel", "shapes", "node"}};
@@ -115,6 +137,7 @@ void inspect_command(const Request& request) {
   std::vector<Row> rows = summary(report);
   rows.push_back({"kernels", fmt::format("{}, for {} layers", kernels.size(), report.layers.size())});
   rows.push_back({"MACs", format_count(report.multiply_adds())});
+  if (!request.html.empty()) rows.push_back({"page", request.html});
   print_table("<<<", rows);
   print_remarks(report.notes, report.warnings);
 }
@@ -147,11 +170,7 @@ void run_command(const Request& request) {
   print_remarks(report.notes, {});
 }
 
-ExitStatus verify_command(const Request& request) {
-  const Verification result = with_progress(request, [&](const Options& options) {
-    return verify(request.model, options,
-                  {request.test_data, request.inputs, request.per_layer, request.rtol, request.atol});
-  });
+void print_trials(const Verification& result) {
   print_remarks(result.notes, result.warnings);
   for (const Trial& trial : result.trials) {
     fmt::println("{}: {}", printable(trial.description), trial.passed() ? "passed" : "FAILED");
@@ -162,6 +181,18 @@ ExitStatus verify_command(const Request& request) {
                       mismatch.empty() ? fmt::format("largest error {:.3g}", largest_error) : mismatch});
     }
     print_table("<<<", rows);
+  }
+}
+
+ExitStatus verify_command(const Request& request) {
+  const Verification result = with_progress(request, [&](const Options& options) {
+    return verify(request.model, options,
+                  {request.test_data, request.inputs, request.per_layer, request.rtol, request.atol});
+  });
+  if (request.json) {
+    fmt::print("{}", to_json(result));
+  } else {
+    print_trials(result);
   }
   // With --per-layer the last trial that fails has every tensor, in the order of the graph.
   for (const Trial& trial : std::views::reverse(result.trials)) {
