@@ -20,7 +20,10 @@
 namespace onnx2cpp::driver {
 namespace {
 
-void check_options(const Options& options) {
+void check_options(const Options& options, const std::string& name) {
+  for (const auto* functions : {&options.model.custom_ops, &options.model.custom_nodes}) {
+    for (const auto& [key, function] : *functions) check_function_name(function, name);
+  }
   if (options.tile_rows < 0) fail<UsageError>("--tile-rows must not be negative");
   if (options.threads < 1 || options.threads > kMaxThreads)
     fail<UsageError>("--threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
@@ -39,12 +42,15 @@ void announce(const Options& options, std::string_view activity) {
   if (options.progress) options.progress(activity);
 }
 
+void check_import(const std::filesystem::path& file, const Options& options) {
+  check_options(options, model_name(options.name, file));
+  parse_targets(options.target);
+  import_model(file, with_converted_constants(file, options.model));
+}
+
 Compilation compile(const std::filesystem::path& file, const Options& options) {
-  check_options(options);
   const std::string name = model_name(options.name, file);
-  for (const auto* functions : {&options.model.custom_ops, &options.model.custom_nodes}) {
-    for (const auto& [key, function] : *functions) check_function_name(function, name);
-  }
+  check_options(options, name);
   const TargetList list = parse_targets(options.target);
   const auto observe = [&](std::string_view stage, const std::function<std::string()>& print) {
     if (options.dump && options.dump_after.contains(std::string(stage))) options.dump(stage, print());

@@ -22,6 +22,9 @@ struct Compilation {
 /// Runs the stages that all back ends share.
 Compilation compile(const std::filesystem::path& file, const Options& options);
 
+/// Runs the stages up to the import, for their errors.
+void check_import(const std::filesystem::path& file, const Options& options);
+
 /// Tells `options.progress`, if it is set.
 void announce(const Options& options, std::string_view activity);
 

@@ -4,6 +4,7 @@
 
 #include "codegen/cpp/cpp_printer.h"
 #include "codegen/llvm/llvm_backend.h"
+#include "compiler/import/external_data.h"
 #include "driver/compile.h"
 #include "driver/header.h"
 #include "driver/manifest.h"
@@ -28,14 +29,30 @@ void check_weights_section(const std::string& section, Weights weights) {
     fail<UsageError>("--weights-section {:?} may hold only letters, digits and . _ $", section);
 }
 
-}  // namespace
-
-GeneratedCode generate(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
+void check_emit_options(const Options& options, const EmitOptions& emit) {
   if (emit.kind == Emit::Cpp && !(emit.triple.empty() && emit.float_abi.empty())) {
     fail<UsageError>(
         "--triple and --float-abi need --emit llvm or --emit object. For C++, give them to your compiler");
   }
   check_weights_section(emit.weights_section, options.weights);
+}
+
+}  // namespace
+
+void check_model(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
+  check_emit_options(options, emit);
+  driver::check_import(model, options);
+}
+
+std::vector<std::filesystem::path> model_files(const std::filesystem::path& model) {
+  std::vector<std::filesystem::path> files = {model};
+  for (const std::string& location : importer::external_data_locations(model))
+    files.push_back(model.parent_path() / location);
+  return files;
+}
+
+GeneratedCode generate(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
+  check_emit_options(options, emit);
   driver::Compilation compiled = driver::compile(model, options);
   compiled.module.weights_section = emit.weights_section;
   const kernel::Module& module = compiled.module;

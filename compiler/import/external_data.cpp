@@ -49,6 +49,15 @@ size_t number_field(const std::map<std::string, std::string>& fields, const std:
 
 }  // namespace
 
+bool can_locate(const fs::path& model, const std::string& location) {
+  try {
+    locate(model, location);
+    return true;
+  } catch (const ModelError&) {
+    return false;
+  }
+}
+
 std::vector<std::byte> read_external_data(const fs::path& model,
                                           const std::map<std::string, std::string>& fields, size_t size) {
   const std::string location = fields.contains("location") ? fields.at("location") : "";

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "onnx2cpp/error.h"
 #include "onnx2cpp/options.h"
@@ -23,6 +24,12 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
 /// Writes the files, and removes those that the model's previous manifest lists and that are no
 /// longer among them. Throws UsageError, with nothing changed, where another file is in the way.
 void write_folder(const GeneratedCode& code, const std::filesystem::path& folder);
+
+/// Throws what `generate` would for wrong options or a model that it cannot import, in much less time.
+void check_model(const std::filesystem::path& model, const Options& options, const EmitOptions& emit = {});
+
+/// The model's file, and then those of its external data.
+std::vector<std::filesystem::path> model_files(const std::filesystem::path& model);
 
 /// Compiles a model only as far as its report.
 Report inspect(const std::filesystem::path& model, const Options& options);

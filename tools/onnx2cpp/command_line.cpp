@@ -9,6 +9,7 @@
 #include "onnx2cpp/error.h"
 #include "onnx2cpp/tensor_file.h"
 #include "tools/onnx2cpp/arguments.h"
+#include "tools/onnx2cpp/help.h"
 
 namespace onnx2cpp::cli {
 namespace {
@@ -60,7 +61,11 @@ void add_compile_options(CLI::App& app, Request& request) {
       ->group(kModelGroup);
   add_assignments(app, "--const", "INPUT=VALUE",
                   "Turn an input into a constant: sr=16000, axes=0,2 or a .npy or .pb file", model.constants,
-                  parse_constant)
+                  [&request](const std::string& text) {
+                    auto value = parse_constant(text);
+                    if (std::holds_alternative<Tensor>(value)) request.constant_files.emplace_back(text);
+                    return value;
+                  })
       ->group(kModelGroup);
   add_repeated(app, "--output", "TENSOR", "Cut the graph at this tensor. Repeat it for more outputs",
                [&model](const std::string& name) { model.outputs.push_back(name); })
@@ -121,8 +126,8 @@ void add_compile_options(CLI::App& app, Request& request) {
       ->option_text("speed|ram|size")
       ->group(kCodeGroup);
   app.add_option("--max-ram", options.max_ram, "Make the fastest code whose workspace and state fit in BYTES")
-      ->type_name("BYTES")
       ->check(CLI::NonNegativeNumber)
+      ->option_text("BYTES")
       ->group(kCodeGroup);
   app.add_option("--threads", options.threads, "Split work for N threads. Default: 1")
       ->type_name("N")
@@ -174,6 +179,10 @@ void add_generate(CLI::App& app, Request& request) {
   app.add_option("--weights-section", request.emit.weights_section, "The linker section for the weights")
       ->type_name("NAME");
   app.add_flag("--profile", request.options.profile, "Call the context's profiling hook around each layer");
+  app.add_option("--depfile", request.depfile,
+                 "Also write a rule for Make or Ninja, with the files that NAME.json depends on")
+      ->type_name("FILE");
+  app.add_flag("--check", request.check, "Only check the options and read the model, and write nothing");
   add_compile_options(app, request);
 }
 
@@ -271,6 +280,36 @@ void add_lists(CLI::App& app, Request& request) {
       .add_flag("--markdown", request.markdown, "Print a Markdown table");
 }
 
+CommandHelp describe(const CLI::App& app) {
+  CommandHelp command{app.get_parent() ? app.get_name() : "", app.get_description(), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional()) {
+      command.takes_model = true;
+      continue;
+    }
+    std::string value = option->get_option_text();
+    if (value.empty() && option->get_items_expected_max() > 0) value = option->get_type_name();
+    const std::string& group = option->get_group();
+    command.options.push_back({option->get_name(), value, option->get_description(),
+                               group == kModelGroup || group == kCodeGroup ? group : ""});
+  }
+  return command;
+}
+
+/// Serves `--man` and `--complete`, whose words are no command line that could be parsed.
+bool print_derived_help(const CLI::App& app, const std::vector<std::string>& words) {
+  if (words.empty() || (words[0] != "--man" && words[0] != "--complete")) return false;
+  std::vector<CommandHelp> commands = {describe(app)};
+  for (const CLI::App* command : app.get_subcommands(nullptr)) commands.push_back(describe(*command));
+  if (words[0] == "--man") {
+    fmt::print("{}", manual_page(commands));
+  } else {
+    for (const std::string& each : completions(commands, std::span(words).subspan(1)))
+      fmt::println("{}", each);
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<Request> parse_command_line(int argc, const char* const* argv) {
@@ -295,6 +334,7 @@ std::optional<Request> parse_command_line(int argc, const char* const* argv) {
   add_bench(app, request);
   add_quantize(app, request);
   add_lists(app, request);
+  if (print_derived_help(app, {argv + std::min(argc, 1), argv + argc})) return std::nullopt;
 
   try {
     app.parse(argc, argv);

@@ -19,6 +19,8 @@ struct Request {
   Options options;
   EmitOptions emit;
   std::string folder;
+  std::string depfile;
+  std::vector<std::filesystem::path> constant_files;
   std::map<std::string, std::filesystem::path> input_files;
   std::map<std::string, Tensor> inputs;  ///< What those files hold.
   std::string test_data;
@@ -27,6 +29,7 @@ struct Request {
   std::string quantized_model;
   std::optional<double> rtol, atol;
   double seconds = 1;
+  bool check = false;
   bool per_layer = false;
   bool json = false;
   bool markdown = false;

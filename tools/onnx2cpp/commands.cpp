@@ -12,6 +12,7 @@
 #include "onnx2cpp/loaded_model.h"
 #include "onnx2cpp/tensor_file.h"
 #include "onnx2cpp/verify.h"
+#include "tools/onnx2cpp/depfile.h"
 #include "tools/onnx2cpp/progress.h"
 #include "tools/onnx2cpp/text.h"
 
@@ -77,12 +78,27 @@ std::string describe_nodes(const LayerInfo& layer) {
   return fmt::format("{}{}({})", name, name.empty() ? "" : " ", fmt::join(operators, ", "));
 }
 
+std::vector<std::filesystem::path> source_files(const Request& request) {
+  std::vector<std::filesystem::path> files = model_files(request.model);
+  files.insert(files.end(), request.constant_files.begin(), request.constant_files.end());
+  return files;
+}
+
 void generate_command(const Request& request) {
+  if (request.check) {
+    check_model(request.model, request.options, request.emit);
+    return;
+  }
   std::string folder = request.folder;
   const GeneratedCode code = with_progress(request, [&](const Options& options) {
     GeneratedCode generated = generate(request.model, options, request.emit);
     if (folder.empty()) folder = generated.report.name;
     if (options.progress) options.progress("writing files");
+    // It goes first, so that a failure to write it leaves the folder as it was.
+    if (!request.depfile.empty()) {
+      write_depfile(request.depfile, std::filesystem::path(folder) / (generated.report.name + ".json"),
+                    source_files(request));
+    }
     write_folder(generated, folder);
     return generated;
   });

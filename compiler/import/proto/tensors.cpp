@@ -71,7 +71,52 @@ std::vector<int64_t> sparse_positions(const ir::Array& indices, const std::vecto
   return positions;
 }
 
+using Locations = std::set<std::string>;
+
+void collect_locations(const onnx::GraphProto& graph, Locations& locations);
+
+void collect_locations(const onnx::TensorProto& tensor, Locations& locations) {
+  if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
+  for (const auto& field : tensor.external_data()) {
+    if (field.key() == "location") locations.insert(field.value());
+  }
+}
+
+void collect_locations(const onnx::SparseTensorProto& tensor, Locations& locations) {
+  collect_locations(tensor.values(), locations);
+  collect_locations(tensor.indices(), locations);
+}
+
+void collect_locations(const onnx::AttributeProto& attribute, Locations& locations) {
+  collect_locations(attribute.t(), locations);
+  collect_locations(attribute.sparse_tensor(), locations);
+  collect_locations(attribute.g(), locations);
+}
+
+void collect_locations(const onnx::NodeProto& node, Locations& locations) {
+  for (const auto& attribute : node.attribute()) collect_locations(attribute, locations);
+}
+
+void collect_locations(const onnx::GraphProto& graph, Locations& locations) {
+  for (const auto& dense : graph.initializer()) collect_locations(dense, locations);
+  for (const auto& sparse : graph.sparse_initializer()) collect_locations(sparse, locations);
+  for (const auto& node : graph.node()) collect_locations(node, locations);
+}
+
 }  // namespace
+
+std::set<std::string> external_data_locations(const std::filesystem::path& model) {
+  onnx::ModelProto proto;
+  with_place(model.string(), [&] { parse_file(model, "model", proto); });
+  Locations locations;
+  collect_locations(proto.graph(), locations);
+  for (const auto& function : proto.functions()) {
+    for (const auto& node : function.node()) collect_locations(node, locations);
+    for (const auto& attribute : function.attribute_proto()) collect_locations(attribute, locations);
+  }
+  std::erase_if(locations, [&](const std::string& location) { return !can_locate(model, location); });
+  return locations;
+}
 
 std::optional<ElementType> supported_type(int64_t code) {
   using enum ElementType;
