@@ -1,12 +1,20 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.21...3.25)
 
+set(ONNX2CPP_VERSION 0.1.0)
 include(cmake/onnx2cpp-config.cmake)
-# A project that cross-compiles, or that names a command, needs only onnx2cpp_add_model from this one.
-if(DEFINED PROJECT_NAME AND (CMAKE_CROSSCOMPILING OR ONNX2CPP_EXECUTABLE))
+
+# Most projects that include this one need only onnx2cpp_add_model and a command for it, and have no LLVM.
+option(ONNX2CPP_BUILD_IN_PROJECT "As a subproject, build the command and the library with the parent's compiler" OFF)
+if(DEFINED PROJECT_NAME AND (CMAKE_CROSSCOMPILING OR NOT ONNX2CPP_BUILD_IN_PROJECT))
+  if(NOT ONNX2CPP_EXECUTABLE)
+    _onnx2cpp_command_for_checkout("${CMAKE_CURRENT_SOURCE_DIR}" ${ONNX2CPP_VERSION} command)
+    set_property(GLOBAL PROPERTY ONNX2CPP_CHECKOUT_COMMAND "${command}")
+  endif()
   return()
 endif()
 
-project(onnx2cpp VERSION 0.1.0 LANGUAGES C CXX)
+cmake_minimum_required(VERSION 3.25)
+project(onnx2cpp VERSION ${ONNX2CPP_VERSION} LANGUAGES C CXX)
 
 option(ONNX2CPP_BUILD_TESTS "Build the samples and the tests" ${PROJECT_IS_TOP_LEVEL})
 

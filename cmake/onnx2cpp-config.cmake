@@ -2,202 +2,81 @@
 # docs/cmake.md is its manual.
 cmake_policy(VERSION 3.21...3.25)
 
-set(ONNX2CPP_EXECUTABLE "" CACHE FILEPATH "An onnx2cpp that runs on the build machine. Empty means find one")
+include("${CMAKE_CURRENT_LIST_DIR}/onnx2cpp-command.cmake" NO_POLICY_SCOPE)
+include("${CMAKE_CURRENT_LIST_DIR}/onnx2cpp-toolchain.cmake" NO_POLICY_SCOPE)
+include("${CMAKE_CURRENT_LIST_DIR}/onnx2cpp-library.cmake" OPTIONAL)  # Only an installation has it.
 
-# Sets `out` to the CMake target or the file that generates code.
-function(_onnx2cpp_find_command out)
-  if(ONNX2CPP_EXECUTABLE)
-    set(_onnx2cpp_found "${ONNX2CPP_EXECUTABLE}")
-  elseif(TARGET onnx2cpp AND NOT CMAKE_CROSSCOMPILING)
-    set(_onnx2cpp_found onnx2cpp)
-  else()
-    # An installed copy of this file is in share/cmake/onnx2cpp.
-    cmake_path(APPEND CMAKE_CURRENT_FUNCTION_LIST_DIR ../../../bin OUTPUT_VARIABLE own_bin)
-    find_program(_onnx2cpp_found onnx2cpp PATHS "${own_bin}" NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
-    find_program(_onnx2cpp_found onnx2cpp NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
-  endif()
-  if(NOT _onnx2cpp_found)
-    message(FATAL_ERROR "onnx2cpp_add_model: found no onnx2cpp that runs on the build machine. "
-      "Build or unpack one, and put it on PATH or name it in ONNX2CPP_EXECUTABLE.")
-  endif()
-  set(${out} "${_onnx2cpp_found}" PARENT_SCOPE)
-endfunction()
+# The helpers below read the `arg_` variables of onnx2cpp_add_model, and its `caller`.
 
-# Sets `out` to the macros that the compiler defines with its flags, if it is one for 32-bit Arm.
-function(_onnx2cpp_arm_macros language out)
-  get_directory_property(folder_options COMPILE_OPTIONS)
-  separate_arguments(flags NATIVE_COMMAND "${CMAKE_${language}_FLAGS}")
-  list(APPEND flags ${folder_options})
-  list(FILTER flags INCLUDE REGEX "^(-m(cpu|arch|fpu|float-abi)=|-mthumb$|--target=)")
-  if(CMAKE_${language}_COMPILER_TARGET AND CMAKE_${language}_COMPILER_ID MATCHES "Clang")
-    list(PREPEND flags "--target=${CMAKE_${language}_COMPILER_TARGET}")
+# Fills in the TARGET, TRIPLE and FLOAT_ABI that the user left to a cross toolchain.
+function(_onnx2cpp_cross_defaults command language)
+  _onnx2cpp_macros(${language} macros)
+  if(NOT DEFINED arg_TARGET)
+    _onnx2cpp_toolchain_target("${command}" ${language} "${macros}" arg_TARGET)
+    message(STATUS "${caller}: the toolchain implies the target ${arg_TARGET}")
+  elseif(arg_TARGET MATCHES "(^|,)native(,|$)")
+    message(FATAL_ERROR "${caller}: TARGET native is the build machine, and this is a cross build.")
   endif()
-  set(empty "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/onnx2cpp_empty.c")
-  file(WRITE "${empty}" "")
-  execute_process(COMMAND "${CMAKE_${language}_COMPILER}" ${flags} -dM -E -x c "${empty}"
-    OUTPUT_VARIABLE macros ERROR_QUIET)
-  if(NOT macros MATCHES "__arm__ 1")
-    set(macros "")
+  if(arg_EMIT STREQUAL "object" AND NOT DEFINED arg_TRIPLE)
+    _onnx2cpp_toolchain_triple(${language} arg_TRIPLE)
   endif()
-  set(${out} "${macros}" PARENT_SCOPE)
-endfunction()
-
-# Sets `out` to the best target whose instructions those macros allow. Flags can take some from any `cpu`.
-function(_onnx2cpp_arm_target macros cpu out)
-  if(macros MATCHES "__ARM_NEON 1" AND macros MATCHES "__ARM_FEATURE_FMA 1")
-    set(fitting cortex-a7)
-  elseif(NOT macros MATCHES "__ARM_ARCH_PROFILE (77|'M')")
-    set(fitting generic)
-  elseif(macros MATCHES "__ARM_FEATURE_MVE 3")
-    set(fitting cortex-m55 cortex-m85)
-  elseif(macros MATCHES "__ARM_FEATURE_SIMD32 1")
-    set(fitting cortex-m4 cortex-m7 cortex-m33)
-  elseif(macros MATCHES "__ARM_FEATURE_SAT 1")
-    set(fitting cortex-m3)
-  else()
-    set(fitting cortex-m0)
+  if(arg_EMIT STREQUAL "object" AND NOT DEFINED arg_FLOAT_ABI AND macros MATCHES "__arm__ 1")
+    _onnx2cpp_arm_float_abi("${macros}" "${arg_TARGET}" arg_FLOAT_ABI)
   endif()
-  if(NOT cpu IN_LIST fitting)
-    list(GET fitting 0 cpu)
-  endif()
-  set(${out} "${cpu}" PARENT_SCOPE)
-endfunction()
-
-# Sets `out` to the target that a cross toolchain implies: the CPU in its flags if onnx2cpp knows that,
-# or else what every CPU of its architecture has.
-function(_onnx2cpp_toolchain_target command language arm_macros out)
-  get_directory_property(folder_options COMPILE_OPTIONS)
-  set(cpu "")
-  if("${CMAKE_${language}_FLAGS} ${folder_options}" MATCHES ".*-m(cpu|arch)=([a-z0-9-]+)")
-    set(cpu "${CMAKE_MATCH_2}")
-  endif()
-  if(arm_macros)
-    _onnx2cpp_arm_target("${arm_macros}" "${cpu}" cpu)
-    set(${out} "${cpu}" PARENT_SCOPE)
-    return()
-  elseif(cpu)
-    execute_process(COMMAND "${command}" targets OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
-    if(NOT cpu STREQUAL "native" AND known MATCHES "\n *${cpu} ")
-      set(${out} "${cpu}" PARENT_SCOPE)
-      return()
-    endif()
-  endif()
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
-    set(${out} aarch64 PARENT_SCOPE)
-  else()
-    set(${out} generic PARENT_SCOPE)
-  endif()
-endfunction()
-
-function(_onnx2cpp_toolchain_triple language out)
-  set(triple "${CMAKE_${language}_COMPILER_TARGET}")
-  if(NOT triple)
-    execute_process(COMMAND "${CMAKE_${language}_COMPILER}" -dumpmachine
-      OUTPUT_VARIABLE triple OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-  endif()
-  if(NOT triple)
-    message(FATAL_ERROR "onnx2cpp_add_model: cannot tell the toolchain's triple. Give TRIPLE.")
-  endif()
-  set(${out} "${triple}" PARENT_SCOPE)
-endfunction()
-
-# Makes the static library `library` of the code that onnx2cpp generates for a model.
-function(onnx2cpp_add_model library)
-  # Each of these is an option of the command. The plural of one that may be repeated takes a list.
-  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI OPTIMIZE MAX_RAM THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE)
-  set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PROFILE" "MODEL;${single}" "DEPENDS;${repeated}")
-  set(caller "onnx2cpp_add_model(${library})")
-  if(DEFINED arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "${caller}: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
-  elseif(NOT DEFINED arg_MODEL)
-    message(FATAL_ERROR "${caller}: give the ONNX file after MODEL.")
-  endif()
-  if(NOT DEFINED arg_NAME)
-    string(MAKE_C_IDENTIFIER "${library}" arg_NAME)
-  endif()
-  set(language C)
-  if(CMAKE_CXX_COMPILER_LOADED)
-    set(language CXX)
-  endif()
-
-  set(folder "${CMAKE_CURRENT_BINARY_DIR}/onnx2cpp_models/${library}")
-  set(stem "${folder}/${arg_NAME}")
-  if(arg_EMIT STREQUAL "object")
-    set(code "${stem}.o")
-  elseif(DEFINED arg_EMIT AND NOT arg_EMIT STREQUAL "cpp")
-    message(FATAL_ERROR "${caller}: EMIT must be cpp or object, which are what CMake can link.")
-  elseif(NOT language STREQUAL "CXX")
-    message(FATAL_ERROR "${caller}: enable the language CXX in project(), or give EMIT object.")
-  else()
-    set(code "${stem}.cpp" "${stem}_weights.cpp")
-  endif()
-
-  set(weights "")
-  if(arg_WEIGHTS STREQUAL "file")
-    set(weights "${stem}.weights")
-  endif()
-
-  _onnx2cpp_find_command(command)
-  if(CMAKE_CROSSCOMPILING)
-    _onnx2cpp_arm_macros(${language} arm_macros)
-    if(NOT DEFINED arg_TARGET)
-      _onnx2cpp_toolchain_target("${command}" ${language} "${arm_macros}" arg_TARGET)
-      message(STATUS "${caller}: the toolchain implies the target ${arg_TARGET}")
-    elseif(arg_TARGET MATCHES "(^|,)native(,|$)")
-      message(FATAL_ERROR "${caller}: TARGET native is the build machine, and this is a cross build.")
-    endif()
-    if(arg_EMIT STREQUAL "object" AND NOT DEFINED arg_TRIPLE)
-      _onnx2cpp_toolchain_triple(${language} arg_TRIPLE)
-    endif()
-    if(arg_EMIT STREQUAL "object" AND NOT DEFINED arg_FLOAT_ABI AND arm_macros)
-      set(arg_FLOAT_ABI soft)
-      if(arm_macros MATCHES "__ARM_PCS_VFP 1")
-        set(arg_FLOAT_ABI hard)
-      elseif(arm_macros MATCHES "__ARM_FP " AND NOT arg_TARGET MATCHES "^cortex-m[03]$")
-        set(arg_FLOAT_ABI softfp)
-      endif()
-    endif()
-  endif()
-
-  cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
-  foreach(constant IN LISTS arg_CONSTS)
-    if(constant MATCHES "=([^=]+\\.(npy|pb))$")
-      list(APPEND arg_DEPENDS "${CMAKE_MATCH_1}")
-    endif()
+  foreach(keyword IN ITEMS TARGET TRIPLE FLOAT_ABI)
+    set(arg_${keyword} "${arg_${keyword}}" PARENT_SCOPE)
   endforeach()
+endfunction()
 
+# Sets `out` to the command's options for these keywords.
+function(_onnx2cpp_options flags single repeated out)
   set(options "")
-  foreach(keyword IN LISTS single repeated)
-    string(REPLACE _ - option ${keyword})
+  foreach(keyword IN LISTS flags single repeated)
+    string(REPLACE _ - option --${keyword})
     string(TOLOWER ${option} option)
     if(keyword IN_LIST repeated)
       string(REGEX REPLACE "s$" "" option ${option})
     endif()
-    foreach(value IN LISTS arg_${keyword})
-      list(APPEND options "--${option}=${value}")
-    endforeach()
+    if(NOT keyword IN_LIST flags)
+      foreach(value IN LISTS arg_${keyword})
+        list(APPEND options "${option}=${value}")
+      endforeach()
+    elseif(arg_${keyword})
+      list(APPEND options ${option})
+    endif()
   endforeach()
-  if(arg_PROFILE)
-    list(APPEND options --profile)
+  set(${out} "${options}" PARENT_SCOPE)
+endfunction()
+
+# Stops the configuration if the command refuses the model or its options. What the build has yet to make, or may
+# make anew, cannot be checked.
+function(_onnx2cpp_check command options)
+  if(TARGET "${command}" OR arg_DEPENDS)
+    return()
   endif()
+  foreach(file IN LISTS ARGN)
+    get_source_file_property(generated "${file}" GENERATED)
+    cmake_path(IS_PREFIX CMAKE_BINARY_DIR "${file}" in_build)
+    if(generated OR (in_build AND NOT CMAKE_BINARY_DIR STREQUAL CMAKE_SOURCE_DIR AND NOT EXISTS "${file}"))
+      return()
+    endif()
+  endforeach()
+  execute_process(COMMAND "${command}" "${arg_MODEL}" ${options} --check
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" RESULT_VARIABLE failed ERROR_VARIABLE errors)
+  if(failed)
+    string(REPLACE "\n" "\n " errors " ${errors}")  # CMake rewraps lines that are not indented.
+    message(FATAL_ERROR "${caller}: onnx2cpp failed (${failed}). Each of its options has a keyword, such as "
+      "DIMS for --dim.\n${errors}")
+  endif()
+endfunction()
 
-  # onnx2cpp overwrites only what its manifest lists, and cleaning the build removes the manifest.
-  # A model without weights has no file of them, but CMake must know its sources beforehand.
-  add_custom_command(OUTPUT ${code} ${weights} "${stem}.h" "${stem}.json"
-    COMMAND "${CMAKE_COMMAND}" -E rm -rf "${folder}"
-    COMMAND "${command}" "${arg_MODEL}" -o "${folder}" ${options}
-    COMMAND "${CMAKE_COMMAND}" -E touch ${code}
-    DEPENDS "${command}" "${arg_MODEL}" ${arg_DEPENDS}
-    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
-    COMMENT "Generating code for the model ${arg_NAME}"
-    VERBATIM)
-
-  add_library(${library} STATIC ${code} "${stem}.h")
-  set_target_properties(${library} PROPERTIES LINKER_LANGUAGE ${language} ONNX2CPP_WEIGHTS_FILE "${weights}")
-  target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+function(_onnx2cpp_configure_library library)
   if(UNIX)
     target_link_libraries(${library} INTERFACE m)  # Float64 functions are the C library's.
+  endif()
+  # So that it links into a shared library, which on Android every native program is.
+  if(CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android)$" AND NOT DEFINED CMAKE_POSITION_INDEPENDENT_CODE)
+    set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   endif()
   if(arg_THREADS GREATER 1)
     find_package(Threads QUIET)  # For the pool. A system without threads has a hook of the user's.
@@ -207,4 +86,83 @@ function(onnx2cpp_add_model library)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" AND NOT MSVC AND NOT CMAKE_CXX_FLAGS MATCHES "(^| )-O")
     target_compile_options(${library} BEFORE PRIVATE "$<$<OR:$<CONFIG:>,$<CONFIG:Debug>>:-O2>")
   endif()
+endfunction()
+
+# Makes the static library `library` of the code that onnx2cpp generates for a model.
+function(onnx2cpp_add_model library)
+  # Each of these is an option of the command. The plural of one that may be repeated takes a list.
+  set(flags PROFILE)
+  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI OPTIMIZE MAX_RAM THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE)
+  set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "${flags}" "MODEL;${single}" "DEPENDS;${repeated}")
+  set(caller "onnx2cpp_add_model(${library})")
+  list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DEPENDS ${repeated})
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "${caller}: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  elseif(NOT DEFINED arg_MODEL)
+    message(FATAL_ERROR "${caller}: give the ONNX file after MODEL.")
+  elseif(arg_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "${caller}: give a value after ${arg_KEYWORDS_MISSING_VALUES}.")
+  endif()
+  cmake_path(ABSOLUTE_PATH arg_MODEL NORMALIZE)
+  if(NOT DEFINED arg_NAME)
+    string(MAKE_C_IDENTIFIER "${library}" arg_NAME)
+  endif()
+  set(language CXX)
+  if(NOT CMAKE_CXX_COMPILER_LOADED)
+    set(language C)
+    if(NOT DEFINED arg_EMIT)
+      set(arg_EMIT object)
+    endif()
+  endif()
+
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/onnx2cpp_models/${library}")
+  set(stem "${folder}/${arg_NAME}")
+  if(arg_EMIT STREQUAL "object")
+    set(code "${stem}.o")
+  elseif(DEFINED arg_EMIT AND NOT arg_EMIT STREQUAL "cpp")
+    message(FATAL_ERROR "${caller}: EMIT must be cpp or object, which are what CMake can link.")
+  elseif(NOT language STREQUAL "CXX")
+    message(FATAL_ERROR "${caller}: EMIT cpp needs the language CXX in project().")
+  else()
+    set(code "${stem}.cpp" "${stem}_weights.cpp")
+  endif()
+  set(weights "")
+  if(arg_WEIGHTS STREQUAL "file")
+    set(weights "${stem}.weights")
+  endif()
+
+  # The depfile has these too, but the first build must know of any that it has to make.
+  set(sources "${arg_MODEL}")
+  foreach(constant IN LISTS arg_CONSTS)
+    if(constant MATCHES "=([^=]+\\.(npy|pb))$")
+      cmake_path(ABSOLUTE_PATH CMAKE_MATCH_1 NORMALIZE OUTPUT_VARIABLE file)
+      list(APPEND sources "${file}")
+    endif()
+  endforeach()
+
+  _onnx2cpp_find_command(command)
+  if(CMAKE_CROSSCOMPILING)
+    _onnx2cpp_cross_defaults("${command}" ${language})
+  endif()
+  _onnx2cpp_options("${flags}" "${single}" "${repeated}" options)
+  _onnx2cpp_check("${command}" "${options}" ${sources})
+
+  # onnx2cpp overwrites only what its manifest lists, and cleaning the build removes the manifest.
+  # A model without weights has no file of them, but CMake must know its sources beforehand.
+  # The depfile's rule is for the manifest, which therefore comes first.
+  add_custom_command(OUTPUT "${stem}.json" ${code} ${weights} "${stem}.h"
+    COMMAND "${CMAKE_COMMAND}" -E rm -rf "${folder}"
+    COMMAND "${command}" "${arg_MODEL}" -o "${folder}" ${options} "--depfile=${folder}.d"
+    COMMAND "${CMAKE_COMMAND}" -E touch ${code}
+    DEPENDS "${command}" ${sources} ${arg_DEPENDS}
+    DEPFILE "${folder}.d"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMENT "Generating code for the model ${arg_NAME}"
+    VERBATIM)
+
+  add_library(${library} STATIC ${code} "${stem}.h")
+  set_target_properties(${library} PROPERTIES LINKER_LANGUAGE ${language} ONNX2CPP_WEIGHTS_FILE "${weights}")
+  target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${folder}>")
+  _onnx2cpp_configure_library(${library})
 endfunction()

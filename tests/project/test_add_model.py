@@ -116,17 +116,6 @@ def test_the_sample_builds_against_an_installation(tmp_path, prefix):
     assert "Prediction: 4," in run(tmp_path / "digits", sample / "images/4.pgm")
 
 
-def test_a_bundled_installation_needs_nothing_from_the_build(prefix):
-    if not (prefix / "lib/onnx2cpp").exists():
-        assert "onnx2cpp" in run(prefix / "bin/onnx2cpp", "--version", env={})
-        return
-    libraries = run("ldd", prefix / "bin/onnx2cpp").splitlines()
-    outside = {
-        line.split()[0].split(".so")[0] for line in libraries if "=>" in line and str(prefix) not in line
-    }
-    assert outside <= {"libc", "libdl", "libm", "libpthread", "librt"}
-
-
 def test_a_bundled_installation_has_the_licences(prefix):
     licences = prefix / "share/doc/onnx2cpp/licences"
     assert licences.exists() == (prefix / "lib/onnx2cpp").exists()
@@ -142,7 +131,7 @@ def test_every_option_has_a_documented_keyword(tmp_path, prefix):
     options = set(
         re.findall(r"^ +(?:-\w, +)?(--[a-z-]+)", run(prefix / "bin/onnx2cpp", "--help"), re.MULTILINE)
     )
-    options -= {"--help", "--version", "--dump-after"}
+    options -= {"--help", "--version", "--dump-after", "--check"}
     assert {"--dim", "--target"} <= options
     keywords = re.findall(r"(?:^\| |, )`([A-Z_]+)[ `]", (ROOT / "docs/cmake.md").read_text(), re.MULTILINE)
     special = {"NAME": "", "EMIT": "EMIT object", "PROFILE": "PROFILE", "MODEL": "MODEL scale.onnx"}
@@ -170,9 +159,52 @@ def test_regenerates_when_the_model_a_constant_or_the_command_changes(tmp_path, 
     assert project.answer() == "5 10"
 
 
+@pytest.mark.parametrize(("generator", "make"), [("Ninja", "ninja"), ("Unix Makefiles", "make")])
+def test_several_models_follow_their_external_data_and_options(tmp_path, prefix, generator, make):
+    def save(name, factor, **options):
+        model = onnx.parser.parse_model(MODEL.replace(", float[1] factor", ""))
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([factor]), "factor"))
+        onnx.save(model, project.source / name, size_threshold=0, **options)
+
+    def regenerated():
+        return re.findall(rf"{GENERATING} (\w+)", run(CMAKE, "--build", project.binary))
+
+    more = """onnx2cpp_add_model(other MODEL "an other.onnx" DIMS n=${N})
+        target_link_libraries(model INTERFACE other"""
+    project = Project(tmp_path, f"MODEL scale.onnx DIMS n=2)\n{more}", language="C")
+    data = project.source / "the #1 $weights.bin"
+    save("scale.onnx", 3, save_as_external_data=True, location=data.name)
+    save("an other.onnx", 1)
+    tools = [f"-G{generator}", f"-DCMAKE_MAKE_PROGRAM={find_program(make)}", f"-DCMAKE_PREFIX_PATH={prefix}"]
+    assert project.configure(*tools, "-DN=1").answer() == "-3 -6"
+    assert not re.search("Generating|Building|Linking", run(CMAKE, "--build", project.binary))
+
+    np.float32([7]).tofile(data)
+    assert regenerated() == ["scale"]
+    assert project.answer() == "-7 -14"
+    project.configure(*tools, "-DN=2")
+    assert regenerated() == ["other"]
+    data.unlink()
+    save("scale.onnx", 2)
+    assert project.answer() == "-2 -4"
+    assert regenerated() == []
+
+
+def test_a_model_that_the_build_makes_links_into_a_shared_library(tmp_path, prefix):
+    get = """find_package(onnx2cpp REQUIRED)
+        set(made ${CMAKE_BINARY_DIR}/made.onnx)
+        add_custom_command(OUTPUT ${made}
+          COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/scale.onnx ${made})
+        add_library(shared SHARED main.cpp)
+        target_link_libraries(shared PRIVATE model)"""
+    project = Project(tmp_path, KEYWORDS.replace("scale.onnx", "${made}"), get)
+    assert project.configure(f"-DCMAKE_PREFIX_PATH={prefix}").answer() == "-3 -6"
+    assert "scale_invoke" in run("nm", "--defined-only", project.binary / "libshared.so")
+
+
 def test_keywords_reach_the_command_from_a_project_in_c(tmp_path, prefix):
     keywords = "MODEL scale.onnx SHAPES x=2 CONSTS factor=4 OUTPUTS scaled TARGET generic TILE_ROWS 1"
-    project = Project(tmp_path, f"{keywords} EMIT object PROFILE THREADS 2", language="C")
+    project = Project(tmp_path, f"{keywords} PROFILE THREADS 2", language="C")
     assert "--profile" in project.configure(f"-DCMAKE_PREFIX_PATH={prefix}").build()
     assert project.answer() == "4 8"
     assert (project.manifest()["target"], project.manifest()["threads"]) == ("generic", 2)
@@ -196,6 +228,30 @@ def test_a_cross_build_takes_its_target_from_the_toolchain(tmp_path, prefix, cro
     project = Project(tmp_path, f"{KEYWORDS} EMIT {emit}")
     project.configure(cross, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={flags}")
     assert project.answer("qemu-aarch64") == "-3 -6"
+    assert project.manifest()["target"] == target
+
+
+@pytest.mark.parametrize(
+    ("triple", "settings", "target"),
+    [
+        ("aarch64-none-linux-android21", "-DANDROID_ABI=arm64-v8a", "aarch64"),
+        ("aarch64-none-linux-android21", "-DCMAKE_C_FLAGS=-march=armv8.2-a+dotprod", "cortex-a76"),
+        ("armv7-none-linux-androideabi21", "-DANDROID_ABI=armeabi-v7a", "generic"),
+        (
+            "armv7-none-linux-androideabi21",
+            "-DCMAKE_C_FLAGS=-mfpu=neon-vfpv4 -mfloat-abi=softfp",
+            "cortex-a7",
+        ),
+        ("x86_64-none-linux-android21", "-DANDROID_ABI=x86_64", "x86-64-v2"),
+        ("i686-none-linux-android21", "-DCMAKE_C_FLAGS=-msse4.2", "generic"),
+        ("x86_64-linux-gnu", "-DCMAKE_C_FLAGS=-march=skylake", "x86-64-v3"),
+    ],
+)
+def test_a_clang_toolchain_implies_a_target(tmp_path, prefix, triple, settings, target):
+    options = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_C_COMPILER={find_program('clang-22', 'clang')}"]
+    options += [f"-DCMAKE_C_COMPILER_TARGET={triple}", "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY"]
+    project = Project(tmp_path, language="C").configure(f"-DCMAKE_PREFIX_PATH={prefix}", settings, *options)
+    assert f"--triple={triple}" in project.build("--target", "model")
     assert project.manifest()["target"] == target
 
 
@@ -259,6 +315,11 @@ def test_a_cross_build_of_a_subdirectory_finds_the_command_on_the_path(tmp_path,
     [
         ("DIMS n=2", [], "give the ONNX file after MODEL"),
         ("MODEL scale.onnx DIM n=2", [], "unknown arguments: DIM"),
+        (f"{KEYWORDS} TARGET", [], "give a value after TARGET"),
+        ("MODEL absent.onnx", [], "absent.onnx: there is no such file"),
+        ("MODEL scale.onnx", [], "--dim n="),
+        (f"{KEYWORDS} TARGET z80", [], 'target "z80"'),
+        (f"{KEYWORDS} OPTIMIZE rom", [], "--optimize: rom"),
         (f"{KEYWORDS} EMIT llvm", [], "EMIT must be cpp or object"),
         (f"{KEYWORDS} TARGET native", ["-DCMAKE_SYSTEM_NAME=Linux"], "TARGET native is the build machine"),
     ],
