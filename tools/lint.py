@@ -46,8 +46,8 @@ def precompile_headers(folder: Path) -> list[str]:
 def tidy_command(file: Path, precompiled: list[str]) -> Command:
     command: Command = [CLANG_TIDY, "--quiet", file]
     stub = ROOT / "runtime_stub"
-    if file.is_relative_to(ROOT / "samples/cortex_m"):
-        # Only a cross build generates its header. That of the float model has the same names, one aside.
+    if file.parent in (ROOT / "samples/cortex_m", ROOT / "samples/make"):
+        # This build does not generate their headers. That of samples/digits has the same names, one aside.
         model = ROOT / "build/samples/digits/onnx2cpp_models/classifier"
         return [*command, "--", "-std=gnu99", "-I", model, "-DCLASSIFIER_LAYER_COUNT=1"]
     if file == stub / "onnx2cpp_arm.h":

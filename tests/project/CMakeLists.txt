@@ -1,4 +1,4 @@
-# Tests of the project around the compiler: its layering, its CMake package, ./dev and the benchmark.
+# Tests of the project around the compiler: its layering, its packages, its manual, ./dev and the benchmark.
 get_property(components GLOBAL PROPERTY ONNX2CPP_COMPONENTS)
 set(table "")
 foreach(target IN LISTS components ITEMS onnx2cpp)
@@ -6,9 +6,10 @@ foreach(target IN LISTS components ITEMS onnx2cpp)
 endforeach()
 file(GENERATE OUTPUT components.tsv CONTENT "${table}")
 
-foreach(name IN ITEMS layering add_model dev bench)
-  add_test(NAME project.${name}
-    COMMAND ${ONNX2CPP_PYTHON} -B -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+set(with_packages test_manual.py)  # One run, so that the packages are made once.
+foreach(name IN ITEMS layering add_model packages dev bench)
+  add_test(NAME project.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND ${ONNX2CPP_PYTHON} -B -m pytest -q -rs test_${name}.py ${with_${name}})
   set_property(TEST project.${name} PROPERTY ENVIRONMENT
     CMAKE_GENERATOR=${CMAKE_GENERATOR}
     ONNX2CPP=$<TARGET_FILE:onnx2cpp>
