@@ -6,8 +6,11 @@ has lines that the commands before it print, with ... for what varies. Other blo
 
 import re
 import shlex
+import sys
+import tempfile
+from pathlib import Path
 
-from command import ROOT, execute
+from command import ONNX2CPP, ROOT, execute
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"(?://|#) ([\w-]+\.\w+)\n")
@@ -32,3 +35,10 @@ def follow(page, folder, path):
         pattern = ".*".join(" +".join(map(re.escape, part.split())) for part in line.split("..."))
         assert re.search(pattern, printed), f"{page} shows {line!r}, but its commands print:\n{printed}"
     return printed
+
+
+if __name__ == "__main__":
+    # manual.py PAGE FOLDER: for the pages that need a framework, whose Python is in FOLDER.
+    with tempfile.TemporaryDirectory() as scratch:
+        follow(sys.argv[1], scratch, [Path(ONNX2CPP).parent, sys.argv[2]])
+    print(f"{sys.argv[1]} works")
