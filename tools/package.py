@@ -39,20 +39,25 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def tool_of(build: Path, name: str) -> str:
+    """One of the build's own binutils, since the machine may have none."""
+    return (build / "CMakeCache.txt").read_text().split(f"\nCMAKE_{name}:FILEPATH=")[1].splitlines()[0]
+
+
 def needed_glibc(readelf: str, binaries: list[Path]) -> str:
     versions = re.findall(r"Name: GLIBC_(\d+)\.(\d+)", output_of(readelf, "--version-info", *binaries))
     return ".".join(max(versions, key=lambda version: [int(part) for part in version]))
 
 
 def install(cmake: str, build: Path, prefix: Path) -> Installation:
-    output_of(cmake, "--install", build, "--prefix", prefix, "--strip")
+    output_of(cmake, "--install", build, "--prefix", prefix)
     command, bundle = prefix / "bin/onnx2cpp", prefix / "lib/onnx2cpp"
     if not bundle.is_dir():
         raise SystemExit(f"{build} bundles no libraries. Configure it with ONNX2CPP_BUNDLE_LIBRARIES=ON")
-    # The build's own, since the machine may have no binutils.
-    (readelf,) = re.findall(r"^CMAKE_READELF:FILEPATH=(.*)", (build / "CMakeCache.txt").read_text(), re.M)
+    binaries = [command, *bundle.iterdir()]
+    output_of(tool_of(build, "STRIP"), "--strip-unneeded", *binaries)
     version = output_of(command, "--version").split()[1]
-    return Installation(prefix, version, needed_glibc(readelf, [command, *bundle.iterdir()]))
+    return Installation(prefix, version, needed_glibc(tool_of(build, "READELF"), binaries))
 
 
 def owned_by_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:

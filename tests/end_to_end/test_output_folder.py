@@ -126,3 +126,42 @@ def test_another_models_file_is_not_overwritten():
     model = write_model(DENSE)
     onnx2cpp(model, "-o", "both", "--name", "a")
     assert "a_weights.cpp" in onnx2cpp(model, "-o", "both", "--name", "a_weights", status=2).stderr
+
+
+def keep_branches_outside(*locations):
+    """A model whose If has a tensor in each branch, in these files."""
+    text = """pick (bool which, float[1] x, float[1] gain) => (float[1] y) {
+        chosen = If(which) <
+            then_branch = first () => (float[1] a) { a = Constant<value = float[1] {1}>() },
+            else_branch = second () => (float[1] b) <float[1] c = {2}> { b = Neg(c) }>
+        y = Sum(x, chosen, gain)
+    }"""
+
+    def edit(graph):
+        first, second = (attribute.g for attribute in graph.node[0].attribute)
+        for tensor, location in zip((first.node[0].attribute[0].t, second.initializer[0]), locations, strict=True):
+            np.float32(tensor.float_data).tofile(location)
+            tensor.ClearField("float_data")
+            tensor.data_location = tensor.EXTERNAL
+            tensor.external_data.add(key="location", value=location)
+
+    return write_model(text, edit=edit)
+
+
+def test_a_depfile_lists_all_that_was_read():
+    np.save("gain.npy", np.float32([3]))
+    onnx2cpp(keep_branches_outside("a b.bin", "c.bin"), "--const", "gain=gain.npy", "--depfile", "net/net.d")
+    target, *sources = Path("net/net.d").read_text().rstrip().split(" \\\n  ")
+    assert target == "net/net.json:"
+    assert [Path(source).name for source in sources] == ["net.onnx", "a\\ b.bin", "c.bin", "gain.npy"]
+
+
+def test_a_model_cannot_put_a_recipe_in_a_depfile():
+    result = onnx2cpp(keep_branches_outside("a;b", "c.bin"), "--depfile", "net.d", status=2)
+    assert "Make would misread it" in result.stderr
+    assert not Path("net.d").exists() and not Path("net").exists()
+
+
+def test_a_check_writes_nothing():
+    assert onnx2cpp(write_model(DENSE), "--check").stdout == ""
+    assert not Path("net").exists()

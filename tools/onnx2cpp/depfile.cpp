@@ -27,19 +27,14 @@ std::string escaped(const std::filesystem::path& file) {
 
 void write_depfile(const std::filesystem::path& file, const std::filesystem::path& target,
                    const std::vector<std::filesystem::path>& sources) {
-  std::string rule = escaped(target.lexically_normal()) + ":", empty_rules;
-  for (const std::filesystem::path& given : sources) {
-    const std::filesystem::path source =
-        std::filesystem::absolute(given);  // CMake reads it in another folder.
-    rule += " \\\n  " + escaped(source);
-    // So that Make does not stop at a file that a later version of the model no longer has.
-    // With an `=`, the line would set a variable.
-    if (source.string().find('=') == std::string::npos) empty_rules += escaped(source) + ":\n";
-  }
+  // There is no empty rule for each source, which would spare Make a missing one: CMake 3.22 cannot read those.
+  std::string rule = escaped(target.lexically_normal()) + ":";
+  // CMake would take a relative path to start at another folder.
+  for (const std::filesystem::path& source : sources) rule += " \\\n  " + escaped(std::filesystem::absolute(source));
   std::error_code reported_below;
   std::filesystem::create_directories(file.parent_path(), reported_below);
   std::ofstream stream(file, std::ios::binary);
-  stream << rule << "\n" << empty_rules << std::flush;
+  stream << rule << "\n" << std::flush;
   if (!stream) throw UsageError(fmt::format("cannot write {}. Choose another --depfile", file.string()));
 }
 
