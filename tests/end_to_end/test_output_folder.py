@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from command import DENSE, LOOKUP, ONNX2CPP, execute, onnx2cpp, write_model
@@ -139,7 +140,9 @@ def keep_branches_outside(*locations):
 
     def edit(graph):
         first, second = (attribute.g for attribute in graph.node[0].attribute)
-        for tensor, location in zip((first.node[0].attribute[0].t, second.initializer[0]), locations, strict=True):
+        for tensor, location in zip(
+            (first.node[0].attribute[0].t, second.initializer[0]), locations, strict=True
+        ):
             np.float32(tensor.float_data).tofile(location)
             tensor.ClearField("float_data")
             tensor.data_location = tensor.EXTERNAL

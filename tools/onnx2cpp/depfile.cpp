@@ -27,10 +27,12 @@ std::string escaped(const std::filesystem::path& file) {
 
 void write_depfile(const std::filesystem::path& file, const std::filesystem::path& target,
                    const std::vector<std::filesystem::path>& sources) {
-  // There is no empty rule for each source, which would spare Make a missing one: CMake 3.22 cannot read those.
+  // There is no empty rule for each source, which would spare Make a missing one: CMake 3.22 cannot read
+  // those.
   std::string rule = escaped(target.lexically_normal()) + ":";
   // CMake would take a relative path to start at another folder.
-  for (const std::filesystem::path& source : sources) rule += " \\\n  " + escaped(std::filesystem::absolute(source));
+  for (const std::filesystem::path& source : sources)
+    rule += " \\\n  " + escaped(std::filesystem::absolute(source));
   std::error_code reported_below;
   std::filesystem::create_directories(file.parent_path(), reported_below);
   std::ofstream stream(file, std::ios::binary);
