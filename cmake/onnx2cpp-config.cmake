@@ -91,9 +91,9 @@ endfunction()
 # Makes the static library `library` of the code that onnx2cpp generates for a model.
 function(onnx2cpp_add_model library)
   # Each of these is an option of the command. The plural of one that may be repeated takes a list.
-  set(flags PROFILE)
+  set(flags PROFILE SELF_TEST)
   set(single NAME TARGET EMIT TRIPLE FLOAT_ABI OPTIMIZE MAX_RAM THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE)
-  set(repeated DIMS SHAPES BOUNDS CONSTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
+  set(repeated DIMS SHAPES BOUNDS CONSTS INPUTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "${flags}" "MODEL;${single}" "DEPENDS;${repeated}")
   set(caller "onnx2cpp_add_model(${library})")
   list(REMOVE_ITEM arg_KEYWORDS_MISSING_VALUES DEPENDS ${repeated})
@@ -134,7 +134,7 @@ function(onnx2cpp_add_model library)
 
   # The depfile has these too, but the first build must know of any that it has to make.
   set(sources "${arg_MODEL}")
-  foreach(constant IN LISTS arg_CONSTS)
+  foreach(constant IN LISTS arg_CONSTS arg_INPUTS)
     if(constant MATCHES "=([^=]+\\.(npy|pb))$")
       cmake_path(ABSOLUTE_PATH CMAKE_MATCH_1 NORMALIZE OUTPUT_VARIABLE file)
       list(APPEND sources "${file}")

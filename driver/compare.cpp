@@ -40,6 +40,12 @@ Tolerance tolerance_for(ElementType type, Allowance allowance, const std::vector
           options.atol.value_or((in_whole_steps ? std::ceil(absolute) : absolute) + allowance.spread)};
 }
 
+bool is_approximate(ElementType type, Allowance allowance) {
+  const bool quantized = allowance.leeway != Leeway::None || allowance.spread > 0;
+  // Wider integers are indices or counts, which are right or wrong.
+  return is_float(type) || (quantized && type != ElementType::Bool && bits_of(type) <= 16);
+}
+
 bool is_close(double actual, double expected, Tolerance tolerance) {
   if (std::isnan(expected)) return std::isnan(actual);
   if (std::isinf(expected)) return actual == expected;
@@ -92,10 +98,7 @@ Comparison compare(const std::string& name, const Tensor& actual, const Tensor& 
   const std::vector<double> theirs = their_values.to_doubles();
   const Tolerance tolerance = tolerance_for(expected.type, allowance, theirs, options);
   const bool floats = is_float(expected.type);
-  const bool quantized = allowance.leeway != Leeway::None || allowance.spread > 0;
-  // Wider integers are indices or counts, which are right or wrong.
-  const bool approximate =
-      floats || (quantized && expected.type != ElementType::Bool && bits_of(expected.type) <= 16);
+  const bool approximate = is_approximate(expected.type, allowance);
 
   int64_t wrong = 0;
   int64_t first = 0;
@@ -114,6 +117,30 @@ Comparison compare(const std::string& name, const Tensor& actual, const Tensor& 
       "{} of {} values differ, by up to {:.3g}. The first, at {}, is {}, expected {}", wrong, ours.size(),
       result.largest_error, coordinates_of(first, expected.shape), print(our_values), print(their_values));
   return result;
+}
+
+std::pair<Tensor, Tensor> accepted_range(const Tensor& expected, Allowance allowance) {
+  const ElementType type = expected.type;
+  // A step of a float of one byte is beyond the tolerance anyway.
+  if (expected.absent || type == ElementType::String || !is_approximate(type, allowance) ||
+      (is_float(type) && bits_of(type) <= 8))
+    return {expected, expected};
+  const ir::Array values = values_of(expected);
+  const std::vector<double> middles = values.to_doubles();
+  const Tolerance tolerance = tolerance_for(type, allowance, middles, {});
+  const double codes = std::ldexp(1.0, bits_of(type));
+  const double lowest = is_unsigned(values.type()) ? 0 : -codes / 2;
+  const auto limit = [&](double direction) {
+    std::vector<double> limits = middles;
+    for (double& value : limits) {
+      if (!std::isfinite(value)) continue;
+      const double room = direction * (tolerance.relative * std::abs(value) + tolerance.absolute);
+      value =
+          is_float(type) ? value + room : std::clamp(value + std::trunc(room), lowest, lowest + codes - 1);
+    }
+    return from_doubles(type, expected.shape, limits);
+  };
+  return {limit(-1), limit(1)};
 }
 
 }  // namespace onnx2cpp::driver

@@ -15,4 +15,7 @@ struct Allowance {
 Comparison compare(const std::string& name, const Tensor& actual, const Tensor& expected, Allowance allowance,
                    const VerifyOptions& options);
 
+/// The least and the greatest elements that `compare` accepts by default, rounded to the tensor's type.
+std::pair<Tensor, Tensor> accepted_range(const Tensor& expected, Allowance allowance);
+
 }  // namespace onnx2cpp::driver

@@ -9,6 +9,7 @@
 #include "driver/header.h"
 #include "driver/manifest.h"
 #include "driver/runtime_stub.h"
+#include "driver/self_test.h"
 
 namespace onnx2cpp {
 namespace {
@@ -63,10 +64,15 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
     fail<UsageError>("{}: its {} MiB of weights are too many to put inside a program. Add --weights file",
                      model.string(), module.weights.size() >> 20);
   }
+  std::map<std::string, std::string> files = driver::runtime_stub_files();
+  if (emit.self_test) {
+    files[name + "_self_test.h"] = driver::add_self_test(model, options, compiled, emit.self_test_inputs);
+  } else {
+    files.erase("onnx2cpp_self_test.h");
+  }
   compiled.model = {};  // Frees its copy of the weights.
 
   driver::announce(options, emit.kind == Emit::Cpp ? "printing C++" : "compiling with LLVM");
-  std::map<std::string, std::string> files = driver::runtime_stub_files();
   if (options.threads == 1) files.erase("onnx2cpp_threads.h");
   if (!kernel::uses_arm_header(compiled.target)) files.erase("onnx2cpp_arm.h");
   files[name + ".h"] = driver::print_header(compiled.report);

@@ -103,7 +103,7 @@ onnx2cpp_status {name}_invoke(
 }}
 #endif
 
-{reset}{run}
+{reset}{run}{self_test}
 #ifdef __cplusplus
 {model_class}#endif
 
@@ -116,7 +116,10 @@ onnx2cpp_status {name}_invoke(
         "dims_parameter"_a =
             has_dims() ? "`dims` has a slot for each run-time dimension, in order." : "`dims` may be null.",
         "states"_a = states(), "custom_functions"_a = declare_custom_functions(report_),
-        "reset"_a = reset_function(), "run"_a = run_function(), "model_class"_a = model_class());
+        "reset"_a = reset_function(), "run"_a = run_function(),
+        "self_test"_a =
+            report_.has_self_test ? fmt::format("\n#include \"{}_self_test.h\"\n", report_.name) : "",
+        "model_class"_a = model_class());
   }
 
  private:
@@ -378,6 +381,16 @@ class {0}_model {{
       parts.setup = "    context.state = aligned(state_);\n";
       parts.members =
           fmt::format("  unsigned char state_[{}_STATE_BYTES + ONNX2CPP_ALIGNMENT] = {{}};\n", prefix_);
+    }
+    if (report_.has_self_test) {
+      parts.methods += fmt::format(R"(  // Checks the model on known inputs, and resets any state.
+  onnx2cpp_status self_test() {{
+    const onnx2cpp_context context = make_context();
+    return {}_self_test(&context);
+  }}
+
+)",
+                                   report_.name);
     }
     if (!report_.weights_file.empty())
       add_field("const void*", "weights",

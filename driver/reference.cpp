@@ -67,10 +67,9 @@ Outcome Reference::run(const Arguments& arguments, const ir::Intercept& intercep
                                extents_of(port.shape, evaluation.symbols),
                                {result.bytes().begin(), result.bytes().end()}});
   }
-  std::vector<int64_t> dims;
   for (const ir::RunTimeDim& dim : model_->signature.dims)
-    dims.push_back(dim.value.substitute(evaluation.symbols).value());
-  mark_absent(model_->signature, dims, outcome.outputs);
+    outcome.dims.push_back(dim.value.substitute(evaluation.symbols).value());
+  mark_absent(model_->signature, outcome.dims, outcome.outputs);
   return outcome;
 }
 

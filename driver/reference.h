@@ -16,6 +16,7 @@ namespace onnx2cpp::driver {
 struct Outcome {
   onnx2cpp_status status = ONNX2CPP_OK;
   std::vector<Tensor> outputs;
+  std::vector<int64_t> dims;  ///< Set by the evaluator only.
 };
 
 class Reference {

@@ -27,7 +27,8 @@ enum {
   ONNX2CPP_UNSUPPORTED_CPU = 4,
   ONNX2CPP_BAD_SHAPE = 5,
   ONNX2CPP_BAD_WEIGHTS = 6,
-  ONNX2CPP_BAD_STATE = 7
+  ONNX2CPP_BAD_STATE = 7,
+  ONNX2CPP_SELF_TEST_FAILED = 8
 };
 
 static inline const char* onnx2cpp_status_text(onnx2cpp_status status) {
@@ -40,6 +41,7 @@ static inline const char* onnx2cpp_status_text(onnx2cpp_status status) {
     case ONNX2CPP_BAD_SHAPE: return "the model, or the branch that it took, cannot take these shapes";
     case ONNX2CPP_BAD_WEIGHTS: return "the weights are null or misaligned, or belong to other code";
     case ONNX2CPP_BAD_STATE: return "the state is null or misaligned, or was never reset";
+    case ONNX2CPP_SELF_TEST_FAILED: return "the self-test gave wrong outputs";
     default: return "unknown status";
   }
 }

@@ -54,7 +54,10 @@ struct EmitOptions {
   std::string triple;     ///< `--triple`, for Llvm and Object. Empty for the target's usual one.
   std::string float_abi;  ///< `--float-abi`, likewise.
   std::string
-      weights_section;  ///< `--weights-section`: the linker section of embedded weights, if not the usual.
+      weights_section;     ///< `--weights-section`: the linker section of embedded weights, if not the usual.
+  bool self_test = false;  ///< `--self-test`: whether to add NAME_self_test().
+  /// `--input`: its values, by the name of an input. The other inputs get seeded ones.
+  std::map<std::string, Tensor> self_test_inputs;
 };
 
 }  // namespace onnx2cpp

@@ -94,6 +94,7 @@ struct Report {
   std::string target;  ///< Several are joined by commas, the best first.
   int threads = 1;
   bool profile = false;
+  bool has_self_test = false;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<DimInfo> dims;

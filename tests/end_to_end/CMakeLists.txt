@@ -19,7 +19,7 @@ endfunction()
 
 foreach(name IN ITEMS errors output_folder generated_code commands verify traps containers
     state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml optimize
-    dispatch threads arm narrow_weights page)
+    dispatch threads arm narrow_weights page self_test)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()
 

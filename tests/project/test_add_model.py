@@ -134,11 +134,23 @@ def test_every_option_has_a_documented_keyword(tmp_path, prefix):
     options -= {"--help", "--version", "--dump-after", "--check"}
     assert {"--dim", "--target"} <= options
     keywords = re.findall(r"(?:^\| |, )`([A-Z_]+)[ `]", (ROOT / "docs/cmake.md").read_text(), re.MULTILINE)
-    special = {"NAME": "", "EMIT": "EMIT object", "PROFILE": "PROFILE", "MODEL": "MODEL scale.onnx"}
+    special = {"NAME": "", "EMIT": "EMIT object", "MODEL": "MODEL scale.onnx"}
+    special |= {flag: flag for flag in ("PROFILE", "SELF_TEST")}
     project = Project(tmp_path, " ".join(special.get(word, f"{word} x") for word in keywords), language="C")
     project.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
     rules = "".join(file.read_text() for file in project.binary.rglob("build.[nm][ia]*"))
     assert options - set(re.findall(r"--[a-z-]+", rules)) == set()
+
+
+def test_self_test(tmp_path, prefix):
+    project = Project(tmp_path, f"{KEYWORDS} SELF_TEST INPUTS x=x.npy", language="C")
+    np.save(project.source / "x.npy", np.float32([5, 6]))
+    (project.source / "main.c").write_text(
+        MAIN.replace("scale_run(&context, x, y)", "scale_run(&context, x, y) | scale_self_test(&context)")
+    )
+    assert project.configure(f"-DCMAKE_PREFIX_PATH={prefix}").answer() == "-3 -6"
+    np.save(project.source / "x.npy", np.float32([7, 8]))
+    assert project.regenerates()
 
 
 def test_regenerates_when_the_model_a_constant_or_the_command_changes(tmp_path, prefix):

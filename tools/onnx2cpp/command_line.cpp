@@ -183,6 +183,11 @@ void add_generate(CLI::App& app, Request& request) {
                  "Also write a rule for Make or Ninja, with the files that NAME.json depends on")
       ->type_name("FILE");
   app.add_flag("--check", request.check, "Only check the options and read the model, and write nothing");
+  CLI::Option* self_test =
+      app.add_flag("--self-test", request.emit.self_test,
+                   "Add NAME_self_test(), which checks the compiled model on known inputs");
+  add_inputs(app, request, "A .npy or .pb file for the self-test, in place of a seeded input")
+      ->needs(self_test);
   add_compile_options(app, request);
 }
 
@@ -352,6 +357,7 @@ std::optional<Request> parse_command_line(int argc, const char* const* argv) {
     throw UsageError("no model was given. See onnx2cpp --help");
   }
   request.inputs = read_input_files(request.model, request.input_files);
+  if (request.emit.self_test) request.emit.self_test_inputs = request.inputs;
   return request;
 }
 
