@@ -75,6 +75,7 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
   driver::announce(options, emit.kind == Emit::Cpp ? "printing C++" : "compiling with LLVM");
   if (options.threads == 1) files.erase("onnx2cpp_threads.h");
   if (!kernel::uses_arm_header(compiled.target)) files.erase("onnx2cpp_arm.h");
+  if (compiled.target.architecture != Architecture::Wasm) files.erase("onnx2cpp_wasm.h");
   files[name + ".h"] = driver::print_header(compiled.report);
   switch (emit.kind) {
     case Emit::Cpp:

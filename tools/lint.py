@@ -53,6 +53,8 @@ def tidy_command(file: Path, precompiled: list[str]) -> Command:
     if file == stub / "onnx2cpp_arm.h":
         helium = ["--target=thumbv8.1m.main-none-eabihf", "-mcpu=cortex-m55", "-DONNX2CPP_USE_HELIUM"]
         return [*command, "--", "-xc++", "-std=c++11", "-ffreestanding", *helium]
+    if file == stub / "onnx2cpp_wasm.h":
+        return [*command, "--", "-xc++", "-std=c++11", "-ffreestanding", "--target=wasm32", "-msimd128"]
     if file.suffix == ".c":
         return [*command, "--", "-std=gnu99", "-I", stub]
     if file.is_relative_to(stub):

@@ -43,7 +43,10 @@ std::string preamble(const Module& module, const Target& target) {
       "#if ONNX2CPP_KERNEL_VERSION != {}\n"
       "#error \"onnx2cpp_kernel.h is from another version of onnx2cpp. Generate the model again.\"\n"
       "#endif\n\n",
-      is_arm ? "arm" : "kernel", kKernelHeaderVersion);
+      is_arm                                      ? "arm"
+      : target.architecture == Architecture::Wasm ? "wasm"
+                                                  : "kernel",
+      kKernelHeaderVersion);
   if (!module.weights.empty()) {
     text += format("struct {0};\nextern const {0} {1};\n\n", cpp::weights_struct(module),
                    module.weights_symbol());

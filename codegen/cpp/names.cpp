@@ -34,7 +34,9 @@ std::string plain(std::string_view hint) {
     }
   }
   if (name.ends_with('_')) name.pop_back();
-  return name.empty() || is_digit(name.front()) || name.starts_with("onnx2cpp") ? "v" + name : name;
+  return name.empty() || is_digit(name.front()) || name.starts_with("onnx2cpp") || name.starts_with("wasm_")
+             ? "v" + name
+             : name;
 }
 
 /// The standard's types and NEON's intrinsics are known by their endings.

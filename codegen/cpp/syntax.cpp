@@ -139,6 +139,7 @@ std::string type_name(ValueType type, const Target& target) {
   if (type.kind == ValueType::Kind::None) return "void";
   if (type.is_pointer()) return pointee_name(type) + "*";
   if (type.lanes == 1) return c_type(type.element);
+  if (target.architecture == Architecture::Wasm) return "v128_t";
   if (target.architecture != Architecture::X86) {
     if (type.element == Type::Bool && target.has("mve.fp")) return "mve_pred16_t";
     if (type.element == Type::Float32) return "float32x4_t";
@@ -162,6 +163,10 @@ std::string literal_text(Scalar value, int lanes, const Target& target) {
   if (is_mask && target.has("mve.fp")) return value.bits != 0 ? "mve_pred16_t(0xffff)" : "mve_pred16_t(0)";
   if (target.architecture != Architecture::X86) {
     if (is_mask) value = Scalar::from_int(Type::UInt32, -value.as_int());
+    if (target.architecture == Architecture::Wasm) {
+      const char kind = is_float(value.type) ? 'f' : value.type == Type::Int32 ? 'i' : 'u';
+      return format("wasm_{}32x4_splat({})", kind, scalar_text(value));
+    }
     const std::string_view suffix = is_float(value.type) ? "f32" : value.type == Type::Int32 ? "s32" : "u32";
     return format("vdupq_n_{}({})", suffix, scalar_text(value));
   }

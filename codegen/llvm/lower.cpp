@@ -303,8 +303,8 @@ void add_kernel_attributes(llvm::Function& kernel, const Target& target) {
   for (llvm::Argument& argument : kernel.args()) {
     if (argument.getType()->isPointerTy()) argument.addAttr(llvm::Attribute::NoAlias);
   }
-  // On 32-bit Arm, the whole module has the target's features.
-  if (target.architecture == Architecture::Generic || target.architecture == Architecture::Arm) return;
+  // On 32-bit Arm and WebAssembly, the whole module has the target's features.
+  if (target.architecture == Architecture::Generic || target.is_32_bit()) return;
   std::string features;
   for (const std::string& feature : target.features) features += (features.empty() ? "+" : ",+") + feature;
   kernel.addFnAttr("target-features", features);

@@ -89,7 +89,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target, const Ll
     fail<UsageError>("this build of LLVM cannot compile for {}: {}", triple.str(), error);
 
   llvm::TargetOptions settings;
-  std::string features;
+  std::string features = target.architecture == Architecture::Wasm ? "+simd128" : "";
   if (is_arm(triple)) {
     settings.FloatABIType = abi == "hard" ? llvm::FloatABI::Hard : llvm::FloatABI::Soft;
     features = arm_features(target, triple, abi);

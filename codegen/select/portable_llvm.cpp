@@ -141,6 +141,21 @@ std::string pack(int lanes) {
 
 }  // namespace
 
+std::string dot_by_halves_llvm(int lanes, bool is_signed, std::string_view intrinsic) {
+  const std::string halves = format("<{} x i16>", 2 * lanes);
+  const auto split = [&](int operand, bool keeps_sign) {
+    return format(
+        "%all{0} = bitcast ${0} to {1}; %high{0} = shl {1} %all{0}, splat (i16 8);"
+        "%even{0} = {2} {1} %high{0}, splat (i16 8); %odd{0} = {2} {1} %all{0}, splat (i16 8);",
+        operand, halves, keeps_sign ? "ashr" : "lshr");
+  };
+  return split(1, is_signed) + split(2, true) +
+         format(
+             "%even = call $R @{0}({1} %even1, {1} %even2); %half = add $0, %even;"
+             "%odd = call $R @{0}({1} %odd1, {1} %odd2); add $R %half, %odd",
+             intrinsic, halves);
+}
+
 std::string portable_llvm(const RowKey& key) {
   const bool floating = is_float(key.type);
   const char sign = is_unsigned(key.type) ? 'u' : 's';

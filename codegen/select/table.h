@@ -77,6 +77,7 @@ void add_neon_rows(Table& table);
 /// The scalar instructions of 32-bit Arm.
 void add_thumb_rows(Table& table);
 void add_helium_rows(Table& table);
+void add_wasm_rows(Table& table);
 
 /// What ends the names of NEON's and Helium's intrinsics for a vector of `type`, such as "f32".
 std::string_view arm_suffix(Type type);
@@ -88,6 +89,8 @@ void add_arm_vector_rows(const Rows& rows);
 
 /// The spelling in LLVM's instructions that are the same on every target.
 std::string portable_llvm(const RowKey& key);
+/// A Dot whose even and odd bytes are widened for `intrinsic`, which adds the products of 16-bit pairs.
+std::string dot_by_halves_llvm(int lanes, bool is_signed, std::string_view intrinsic);
 
 /// `item(0), item(1), ...` for `count` items.
 std::string comma_list(int count, const std::function<std::string(int)>& item);

@@ -120,25 +120,14 @@ void add_integer(const Rows& rows, const Width& mm) {
 
 /// PMADDUBSW would saturate, so without VNNI the even and the odd bytes are widened for PMADDWD.
 void add_dot(const Rows& rows, const Width& mm) {
-  const std::string halves = format("<{} x i16>", 2 * mm.lanes);
   const std::string multiply = mm.lanes == 4   ? "sse2.pmadd.wd"
                                : mm.lanes == 8 ? "avx2.pmadd.wd"
                                                : "avx512.pmaddw.d.512";
-  const auto split = [&](int operand, bool is_signed) {
-    return format(
-        "%all{0} = bitcast ${0} to {1}; %high{0} = shl {1} %all{0}, splat (i16 8);"
-        "%even{0} = {2} {1} %high{0}, splat (i16 8); %odd{0} = {2} {1} %all{0}, splat (i16 8);",
-        operand, halves, is_signed ? "ashr" : "lshr");
-  };
   for (const int is_signed : {0, 1}) {
     rows.add(
         Op::Dot, is_signed,
         format("ONNX2CPP_DOT_{}({}, si{}, $0, $1, $2)", is_signed ? "SIGNED" : "UNSIGNED", mm.mm, mm.bits),
-        split(1, is_signed) + split(2, true) +
-            format("%even = call $R @llvm.x86.{0}({1} %even1, {1} %even2); %half = add $0, %even;"
-                   "%odd = call $R @llvm.x86.{0}({1} %odd1, {1} %odd2);"
-                   "add $R %half, %odd",
-                   multiply, halves));
+        dot_by_halves_llvm(mm.lanes, is_signed, "llvm.x86." + multiply));
   }
 }
 

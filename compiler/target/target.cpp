@@ -99,6 +99,18 @@ Target cortex_a7() {
           .dual_multiply = true};
 }
 
+Target wasm32() {
+  return {.name = "wasm32",
+          .description = "WebAssembly with 128-bit SIMD",
+          .architecture = Architecture::Wasm,
+          .features = {"simd128"},
+          .llvm_tuning = "generic",
+          .triple = "wasm32-unknown-unknown",
+          .max_lanes = 4,
+          .min_lanes = 4,
+          .unsigned_activations = true};
+}
+
 std::vector<Target> targets_of_64_bits() {
   const Target sse{.architecture = Architecture::X86,
                    .triple = "x86_64-unknown-linux-gnu",
@@ -156,7 +168,8 @@ std::vector<Target> targets_of_64_bits() {
 std::vector<Target> make_targets() {
   std::vector<Target> targets = {
       {.name = "generic", .description = "Plain C++ for any CPU", .llvm_tuning = "generic"}};
-  for (const std::vector<Target>& group : {targets_of_64_bits(), {cortex_a7()}, cortex_m_targets()})
+  for (const std::vector<Target>& group :
+       {targets_of_64_bits(), {cortex_a7()}, cortex_m_targets(), {wasm32()}})
     targets.insert(targets.end(), group.begin(), group.end());
   return targets;
 }

@@ -9,7 +9,7 @@
 namespace onnx2cpp {
 
 /// Arm is the 32-bit one: Cortex-M and ARMv7-A.
-enum class Architecture : uint8_t { Generic, X86, AArch64, Arm };
+enum class Architecture : uint8_t { Generic, X86, AArch64, Arm, Wasm };
 
 struct Target {
   std::string name;
@@ -51,7 +51,7 @@ struct Target {
 
   bool has(std::string_view feature) const;
   /// Whether pointers, and so Index, are sure to have only 32 bits.
-  bool is_32_bit() const { return architecture == Architecture::Arm; }
+  bool is_32_bit() const { return architecture == Architecture::Arm || architecture == Architecture::Wasm; }
   /// Whether it is a Cortex-M.
   bool is_microcontroller() const { return triple.starts_with("thumb"); }
 };

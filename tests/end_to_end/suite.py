@@ -112,7 +112,7 @@ class Suite:
     def __init__(self, cases, folder, target="native", route="gcc"):
         self.cases, self.folder = cases, folder
         self.options = generator_options(target, route)
-        self.toolchain = cross_toolchain(target, route) if target in TARGETS else HOST
+        self.toolchain = cross_toolchain(target, route) if target in (*TARGETS, "wasm32") else HOST
         self.verdicts = dict(zip(cases, in_parallel(self.verify, cases.values()), strict=True))
         names = [name for name, verdict in self.verdicts.items() if verdict.returncode == 0]
         self.models = dict(zip(names, in_parallel(self.generate, enumerate(names)), strict=True))

@@ -53,7 +53,7 @@ def generate(model, *options, folder="net"):
     return generated
 
 
-def assert_right_on_arm(name, target, route):
+def assert_right_emulated(name, target, route):
     cross_toolchain(target, route)
     assert Build(load(name), target, route, ONNX2CPP, Path()).faults(ALL_SETS) == []
 
@@ -107,7 +107,7 @@ def test_generic(name):
 
 @each_model
 def test_cortex_a76(name):
-    assert_right_on_arm(name, "cortex-a76", "gcc")
+    assert_right_emulated(name, "cortex-a76", "gcc")
 
 
 # `./dev arm check` runs every model on every route.
@@ -131,13 +131,18 @@ def test_cortex_a76(name):
     ],
 )
 def test_arm(name, target, route):
-    assert_right_on_arm(name, target, route)
+    assert_right_emulated(name, target, route)
+
+
+@pytest.mark.parametrize(("name", "route"), [("mnist_cntk", "clang"), ("mlperf_kws_int8", "object")])
+def test_wasm32(name, route):
+    assert_right_emulated(name, "wasm32", route)
 
 
 @pytest.mark.parametrize("target", ["cortex-a53", "cortex-a76"])
 @pytest.mark.parametrize("name", QUANTIZED)
 def test_quantized_on_cortex_a(name, target):
-    assert_right_on_arm(name, target, "gcc")
+    assert_right_emulated(name, target, "gcc")
 
 
 @pytest.mark.parametrize("target", ["cortex-a53", "cortex-a76", "x86-64-v3", "icelake-server"])

@@ -1,4 +1,4 @@
-"""The compilers and the emulator for each Arm target."""
+"""The compilers and the emulator for each Arm target, and for WebAssembly."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ AARCH64 = {
 MICROCONTROLLERS = [f"cortex-m{number}" for number in (0, 3, 4, 7, 33, 55, 85)]
 WITHOUT_FPU = ("cortex-m0", "cortex-m3")
 TARGETS = [*AARCH64, "cortex-a7", *MICROCONTROLLERS]
+WASI_LIBC = Path("/usr/lib/wasm32-wasi/libc.a")
 
 
 class MissingToolError(Exception):
@@ -82,8 +83,19 @@ def microcontroller(target: str, with_clang: bool) -> Toolchain:
     )
 
 
+def webassembly() -> Toolchain:
+    if not WASI_LIBC.exists():
+        raise MissingToolError("wasi-libc")
+    # Debian's wasi-libc goes by the triple's old name.
+    linker = (llvm_tool("clang++"), "--target=wasm32-wasi", "-Wno-deprecated", "-nostdlib++")
+    node = (find_tool("node"), "--no-warnings", str(HERE / "wasi.mjs"))
+    return Toolchain(clang_for("wasm32", "-msimd128"), linker, node, (f"-I{HERE}/cortex_m",))
+
+
 def toolchain_for(target: str, route: str = "gcc") -> Toolchain:
-    """GCC links on every route. For AArch64 there are no -m flags, since the generated code needs none."""
+    """GCC links every route to Arm. For AArch64 there are no -m flags, since generated code needs none."""
+    if target == "wasm32":
+        return webassembly()
     if target in MICROCONTROLLERS:
         return microcontroller(target, route == "clang")
     flags: tuple[str, ...] = ()

@@ -46,6 +46,7 @@ TEST_CASE("Every operation is right on x86-64-v4") { check_target("x86-64-v4"); 
 TEST_CASE("Every operation is right on aarch64") { check_target("aarch64"); }
 TEST_CASE("Every operation is right on cortex-a7") { check_target("cortex-a7"); }
 TEST_CASE("Every operation is right on cortex-m55") { check_target("cortex-m55"); }
+TEST_CASE("Every operation is right on wasm32") { check_target("wasm32"); }
 TEST_CASE("Clang is right for Helium") { check(all_cases("cortex-m55"), {clang_route_for("cortex-m55")}); }
 TEST_CASE("Dot is right with VNNI") { check_dot("icelake-server"); }
 TEST_CASE("Dot is right with SDOT") { check_dot("cortex-a76"); }
@@ -58,7 +59,7 @@ TEST_CASE("Integer operations are right on scalar Cortex-M") {
 // A dot hides a test, unless it is asked for: `test_backend [every_arm]`.
 TEST_CASE("Every operation is right on all of 32-bit Arm, with Clang too", "[.][every_arm]") {
   for (const Target& target : all_targets()) {
-    if (!target.is_32_bit()) continue;
+    if (target.architecture != Architecture::Arm) continue;
     std::vector<Route> routes = routes_for(target.name);
     routes.push_back(clang_route_for(target.name));
     check(all_cases(target.name), routes);

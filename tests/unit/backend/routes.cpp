@@ -66,6 +66,16 @@ Route emulated_route(const Target& target) {
     route.emulator = fmt::format("{}/run {}", board, target.name);
     return route;
   }
+  if (target.architecture == Architecture::Wasm) {
+    const bool can_run = !tool(ONNX2CPP_TEST_NODE).empty() && !tool(ONNX2CPP_TEST_WASI_LIBC).empty();
+    route.compiler = (can_run ? clang() : "") + " -O2 --target=wasm32 -msimd128 -ffreestanding";
+    route.linker = fmt::format(
+        "{} --target=wasm32-wasi -Wno-deprecated -nostdlib++ -fno-exceptions -I'{}/tools/emulation/cortex_m'",
+        can_run ? clang() : "", ONNX2CPP_SOURCE_DIR);
+    route.emulator = fmt::format("{} --no-warnings '{}/tools/emulation/wasi.mjs'", tool(ONNX2CPP_TEST_NODE),
+                                 ONNX2CPP_SOURCE_DIR);
+    return route;
+  }
   if (target.is_32_bit()) {
     route.compiler = gcc_for(ONNX2CPP_TEST_ARMV7_GCC, ONNX2CPP_TEST_QEMU_ARM) + arm_flags(target);
     route.emulator = tool(ONNX2CPP_TEST_QEMU_ARM) + " -cpu cortex-a7";

@@ -1,9 +1,14 @@
-// Anonymous mappings from the heap, for test programs on a Cortex-M. Nothing is protected there.
+// Anonymous mappings from the heap, for test programs on a Cortex-M or WASI. Nothing is protected there.
 #pragma once
 
 // NOLINTBEGIN(readability-identifier-naming): these are the names that POSIX gives.
 #include <malloc.h>
+#include <stdlib.h>  // NOLINT(modernize-deprecated-headers): C includes this too.
 #include <unistd.h>
+
+#ifdef __wasi__
+#define memalign aligned_alloc
+#endif
 
 enum { PROT_NONE, PROT_READ, PROT_WRITE, MAP_PRIVATE, MAP_ANONYMOUS };
 #define MAP_FAILED NULL
