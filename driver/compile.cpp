@@ -8,6 +8,7 @@
 #include "codegen/kernels/program.h"
 #include "codegen/select/select.h"
 #include "compiler/import/import.h"
+#include "compiler/import/spelling.h"
 #include "compiler/passes/pipeline.h"
 #include "driver/address_space.h"
 #include "driver/describe.h"
@@ -30,8 +31,8 @@ void check_options(const Options& options, const std::string& name) {
   const std::vector<std::string> stages = stage_names();
   for (const std::string& stage : options.dump_after) {
     if (std::ranges::count(stages, stage) == 0) {
-      fail<UsageError>("--dump-after: there is no stage {:?}. The stages are {}", stage,
-                       fmt::join(stages, ", "));
+      fail<UsageError>("--dump-after: there is no stage {:?}{}. The stages are {}", stage,
+                       importer::suggestion(stage, {stages.begin(), stages.end()}), fmt::join(stages, ", "));
     }
   }
 }

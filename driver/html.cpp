@@ -11,7 +11,7 @@ void write_html(const Report& report, const std::optional<Timing>& timing,
   for (const char next : to_json(report, timing)) data += next == '<' ? "\\u003c" : std::string(1, next);
   constexpr std::string_view kMark = "REPORT_JSON";
   std::string page(driver::page_template());
-  driver::write_file(file, page.replace(page.find(kMark), kMark.size(), data));
+  driver::replace_file(file, page.replace(page.find(kMark), kMark.size(), data), "--html");
 }
 
 }  // namespace onnx2cpp

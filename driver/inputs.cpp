@@ -7,7 +7,9 @@
 #include <random>
 
 #include "compiler/import/import.h"
+#include "compiler/import/messages.h"
 #include "compiler/import/outline.h"
+#include "compiler/import/spelling.h"
 #include "driver/containers.h"
 #include "driver/strings.h"
 #include "driver/tensors.h"
@@ -118,7 +120,8 @@ ModelOptions with_shapes_of(const std::filesystem::path& file, ModelOptions opti
     if (input == declared.end()) {
       std::vector<std::string> names;
       for (const InputDef& each : declared) names.push_back(each.name);
-      fail<UsageError>("{} has no input {:?}. Its inputs are {}", file.string(), name, names);
+      fail<UsageError>("{} has no input {:?}{}. Its inputs are {}", file.string(), name,
+                       importer::suggestion(name, {names.begin(), names.end()}), names);
     }
     if (options.shapes.contains(name) || options.constants.contains(name)) continue;
     if (input->is_sequence && name == input->name) {
@@ -176,8 +179,8 @@ Arguments bind_inputs(const Report& report, const Inputs& inputs) {
         arguments.inputs.push_back({.type = input.type, .absent = true});
         continue;
       }
-      fail<UsageError>("input {:?}, {}, has no value. Add --input {}=FILE", input.name,
-                       report.type_and_shape(input), input.name);
+      fail<UsageError>("input {:?}, {}, has no value. Add --input {}", input.name,
+                       report.type_and_shape(input), importer::shell_word(input.name + "=FILE"));
     }
     arguments.inputs.push_back(
         fit_strings(report, input, convert_input(input.name, value->second, input.type)));

@@ -13,9 +13,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* kGenerator = "onnx2cpp";
 
-/// Protobuf does not check that names are UTF-8, which JSON has to be.
+/// Protobuf does not check that names are UTF-8, which JSON has to be. Escapes keep them from steering a
+/// terminal.
 std::string print(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 Json tensors_json(const std::vector<TensorInfo>& tensors, const std::vector<DimInfo>& dims) {

@@ -70,8 +70,7 @@ void write_folder(const GeneratedCode& code, const fs::path& folder) {
     fs::create_directories(folder);
     replace_files(code, folder);
   } catch (const fs::filesystem_error& error) {
-    fail<UsageError>("cannot write to the folder {}: {}. Choose another with -o", folder.string(),
-                     error.code().message());
+    driver::fail_to_write(folder, error.code());
   }
 }
 

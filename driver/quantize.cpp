@@ -11,6 +11,7 @@
 #include "compiler/import/outline.h"
 #include "compiler/import/quantized_tensors.h"
 #include "compiler/import/rewrite.h"
+#include "compiler/import/spelling.h"
 #include "compiler/quantizer/fold.h"
 #include "compiler/quantizer/qdq.h"
 #include "driver/calibration.h"
@@ -98,9 +99,9 @@ class Quantizer {
     const quantizer::QdqGraph graph = quantizer::make_qdq_graph(network, plan, ranges);
     write_file(quantized_file_, importer::model_with_nodes(float_file_, graph.nodes, graph.initializers));
 
-    announce("measuring the error");
     SampleRunner quantized(quantized_file_, options_for(compared));
     for (const Sample& sample : samples_) {
+      announce("measuring the error");
       const Tensors actual = quantized.run(sample), expected = reference.run(sample);
       for (std::vector<QuantizationError>* errors : {&report.layers, &report.outputs}) {
         for (QuantizationError& error : *errors)
@@ -133,11 +134,13 @@ class Quantizer {
       fail("{}: it is quantized already, in node {:?} ({}). Give quantize the float model", model_.string(),
            node->name, node->op_type);
     }
+    std::set<std::string> nodes;
+    for (const importer::NodeDef& node : graph.nodes) nodes.insert(node.name);
     for (const std::string& name : options_.keep_float) {
-      if (std::ranges::count(graph.nodes, name, &importer::NodeDef::name) > 0) continue;
+      if (nodes.contains(name)) continue;
       fail<UsageError>(
-          "--keep-float names {:?}, which is not a node of {}. A run without it prints the layers' names",
-          name, model_.string());
+          "--keep-float names {:?}{}, which is not a node of {}. A run without it prints the layers' names",
+          name, importer::suggestion(name, nodes), model_.string());
     }
 
     Options options = options_for({});
@@ -165,6 +168,7 @@ class Quantizer {
 
   void find_extremes(SampleRunner& reference, Ranges& ranges) const {
     for (const Sample& sample : samples_) {
+      announce("calibrating");
       const Tensors tensors = reference.run(sample);
       for (auto& [name, range] : ranges) {
         const std::span<const float> values = floats_of(tensors.at(name));
@@ -182,6 +186,7 @@ class Quantizer {
   void narrow_ranges(SampleRunner& reference, Ranges& ranges) const {
     std::map<std::string, quantizer::Histogram> histograms(ranges.begin(), ranges.end());
     for (const Sample& sample : samples_) {
+      announce("calibrating");
       const Tensors tensors = reference.run(sample);
       for (auto& [name, histogram] : histograms) histogram.add(floats_of(tensors.at(name)));
     }
@@ -216,8 +221,7 @@ QuantizeReport quantize(const std::filesystem::path& model, const std::filesyste
     fs::rename(quantizer.quantized_file(), output);
     return report;
   } catch (const fs::filesystem_error& error) {
-    fail<UsageError>("cannot write {}: {}. Choose another file with -o", output.string(),
-                     error.code().message());
+    driver::fail_to_write(output, error.code());
   }
 }
 

@@ -8,8 +8,21 @@
 
 #include "codegen/select/select.h"
 #include "compiler/base/check.h"
+#include "compiler/import/spelling.h"
 
 namespace onnx2cpp::driver {
+namespace {
+
+Target find_or_suggest(const std::string& name) {
+  std::set<std::string> names = {"native"};
+  for (const Target& target : all_targets()) names.insert(target.name);
+  const std::string nearest = names.contains(name) ? "" : importer::suggestion(name, names);
+  if (!nearest.empty())
+    fail<UsageError>("unknown target {:?}{}. `onnx2cpp targets` lists them", name, nearest);
+  return find_target(name);
+}
+
+}  // namespace
 
 std::string TargetList::names() const {
   std::string text;
@@ -32,7 +45,7 @@ TargetList parse_targets(std::string_view list) {
     names.insert(terminated.substr(start, end - start));
   }
   std::vector<Target> named;
-  for (const std::string& name : names) named.push_back(find_target(name));
+  for (const std::string& name : names) named.push_back(find_or_suggest(name));
   // Within an architecture, a target has all the features of those that have fewer, and generic is last.
   std::ranges::stable_sort(named, std::greater(), [](const Target& target) {
     return std::pair(target.features.size(), target.is_32_bit());

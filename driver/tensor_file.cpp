@@ -10,6 +10,7 @@
 #include "compiler/base/check.h"
 #include "compiler/import/element_types.h"
 #include "compiler/import/import.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/strings.h"
 #include "driver/files.h"
 #include "driver/strings.h"
@@ -53,6 +54,7 @@ std::vector<int64_t> parse_shape(std::string_view text) {
     const auto [end, error] = std::from_chars(text.data() + start, text.data() + text.size(), extent);
     if (error != std::errc() || extent < 0) fail("its shape {:?} is malformed", text);
     shape.push_back(extent);
+    importer::kRank.check(length(shape));
     start = end - text.data();
   }
   return shape;
@@ -115,25 +117,12 @@ Tensor parse_npy(std::string_view rest) {
   return tensor;
 }
 
-}  // namespace
-
-Tensor read_tensor(const std::filesystem::path& file) {
-  // A bad tensor is no fault of the model's.
-  const bool is_npy = file.extension() == ".npy";
-  try {
-    return is_npy ? parse_npy(driver::read_file(file)) : read_tensor_proto(file);
-  } catch (const ModelError& error) {
-    throw UsageError(is_npy ? fmt::format("{}: {}", file.string(), error.what()) : error.what());
-  }
-}
-
-void write_npy(const Tensor& tensor, const std::filesystem::path& file) {
+std::string print_npy(const Tensor& tensor) {
   const NpyType* type = std::ranges::find(kNpyTypes, tensor.type, &NpyType::type);
   const bool strings = tensor.type == ElementType::String && !tensor.shape.empty();
   if (type == std::end(kNpyTypes) && !strings) {
     const ElementType wider = importer::plain_element_type(importer::compute_type(tensor.type));
-    write_npy(*driver::convert(tensor, wider), file);
-    return;
+    return print_npy(*driver::convert(tensor, wider));
   }
   const std::string descr =
       strings ? fmt::format("|S{}", tensor.shape.back()) : fmt::format("<{}", type->code);
@@ -149,7 +138,35 @@ void write_npy(const Tensor& tensor, const std::filesystem::path& file) {
   contents += {1, 0, static_cast<char>(header.size() & 0xff), static_cast<char>(header.size() >> 8)};
   contents += header;
   contents.append(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
-  driver::write_file(file, contents);
+  return contents;
+}
+
+}  // namespace
+
+Tensor read_tensor(const std::filesystem::path& file) {
+  // A bad tensor is no fault of the model's.
+  const bool is_npy = file.extension() == ".npy";
+  try {
+    return is_npy ? parse_npy(driver::read_file(file)) : read_tensor_proto(file);
+  } catch (const ModelError& error) {
+    throw UsageError(is_npy ? fmt::format("{}: {}", file.string(), error.what()) : error.what());
+  }
+}
+
+void write_npy_files(const std::vector<Tensor>& tensors, const std::vector<std::string>& file_names,
+                     const std::filesystem::path& folder) {
+  try {
+    std::filesystem::create_directories(folder);
+    const driver::Staging staging(folder);
+    std::vector<std::string> written;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (!tensors[i].absent)
+        driver::write_file(staging.path() / written.emplace_back(file_names.at(i)), print_npy(tensors[i]));
+    }
+    for (const std::string& name : written) std::filesystem::rename(staging.path() / name, folder / name);
+  } catch (const std::filesystem::filesystem_error& error) {
+    driver::fail_to_write(folder, error.code());
+  }
 }
 
 }  // namespace onnx2cpp

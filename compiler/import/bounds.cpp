@@ -7,8 +7,10 @@
 #include <cmath>
 
 #include "compiler/import/import.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/ops/common.h"
+#include "compiler/import/spelling.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -16,13 +18,13 @@ namespace {
 /// How many operations are looked through. Nodes are shared, so the work can double with each.
 constexpr int kSearchDepth = 12;
 
-bool computes(const GraphDef& graph, const std::string& name) {
-  return std::ranges::any_of(graph.nodes, [&](const NodeDef& node) {
-    return std::ranges::count(node.outputs, name) > 0 ||
-           std::ranges::any_of(node.attributes, [&](const auto& attribute) {
-             return attribute.second.graph && computes(*attribute.second.graph, name);
-           });
-  });
+void collect_results(const GraphDef& graph, std::set<std::string>& names) {
+  for (const NodeDef& node : graph.nodes) {
+    names.insert(node.outputs.begin(), node.outputs.end());
+    for (const auto& [name, attribute] : node.attributes) {
+      if (attribute.graph) collect_results(*attribute.graph, names);
+    }
+  }
 }
 
 struct Interval {
@@ -134,11 +136,15 @@ Value element_at(Value x, Shape position, int depth) {
 }  // namespace
 
 void check_bounds(const Document& document, const Bounds& bounds) {
+  if (bounds.empty()) return;
+  std::set<std::string> computed;
+  collect_results(document.graph, computed);
+  for (const auto& [key, function] : document.functions) collect_results(function.body, computed);
   for (const auto& [name, shape] : bounds) {
-    const auto in_function = [&](const auto& function) { return computes(function.second.body, name); };
-    if (name.empty() ||
-        !(computes(document.graph, name) || std::ranges::any_of(document.functions, in_function)))
-      fail<UsageError>("--bound names {}, which no node of the model computes", quote(name));
+    if (name.empty() || !computed.contains(name)) {
+      fail<UsageError>("--bound names {}{}, which no node of the model computes", quote(name),
+                       suggestion(name, computed));
+    }
     if (std::ranges::any_of(shape, [](int64_t extent) { return extent < 0; }))
       fail<UsageError>("--bound gives {} a negative extent", quote(name));
   }
@@ -197,6 +203,7 @@ std::optional<int64_t> upper_bound(Value x) {
 
 Values elements_of(Value x) {
   const int64_t count = fixed(element_count(x.shape()), "the length of a list of extents");
+  kListLength.check(count);
   const Value list = reshape(cast(x, Type::Int64), {count});
   Values elements;
   for (int64_t i = 0; i < count; ++i) elements.push_back(element_at(list, {i}, kSearchDepth));
@@ -221,6 +228,7 @@ Dim to_extent(const Call& call, const std::vector<int>& positions, Value x, std:
 Shape shape_input(const Call& call, int position, int rank) {
   const Values elements = elements_of(call.input(position));
   rank = std::max(rank, length(elements));
+  kRank.check(rank);
   Shape shape;
   for (const Value& element : elements) {
     const int axis = rank - length(elements) + length(shape);

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "compiler/import/import.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
 #include "compiler/ir/ops.h"
 
@@ -25,6 +26,12 @@ namespace {
   throw NeedsConstant(
       fmt::format("{}, but it depends on the model's inputs; add {}", problem, fmt::join(options, " ")),
       {sources.begin(), sources.end()});
+}
+
+std::vector<int64_t> constant_list(const Call& call, int position) {
+  const ir::Value list = call.input(position);
+  if (is_known(*list.node)) kListLength.check(element_count(list.shape()).value());
+  return call.constant(position).to_ints();
 }
 
 template <typename T>
@@ -73,7 +80,7 @@ Scalar Call::constant_scalar(int position) const {
 
 std::vector<Dim> Call::dims(int position) const {
   if (auto values = known_dims(input(position))) return *values;
-  return to_shape(constant(position).to_ints());
+  return to_shape(constant_list(*this, position));
 }
 
 Dim Call::dim(int position) const {
@@ -82,7 +89,7 @@ Dim Call::dim(int position) const {
 }
 
 std::vector<int64_t> Call::ints_from(int position, std::string_view name) const {
-  return has_input(position) ? constant(position).to_ints() : integers(name);
+  return has_input(position) ? constant_list(*this, position) : integers(name);
 }
 
 const Attribute& Call::attribute(std::string_view name) const {

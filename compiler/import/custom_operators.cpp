@@ -8,6 +8,7 @@
 #include "compiler/import/dispatch.h"
 #include "compiler/import/import.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/spelling.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -47,7 +48,8 @@ template <typename Value>
 void require_among(const std::map<std::string, Value>& given, const std::set<std::string>& known,
                    std::string_view option, std::string_view what) {
   for (const auto& [name, value] : given) {
-    if (!known.contains(name)) fail<UsageError>("{} names {}, which is not {}", option, quote(name), what);
+    if (known.contains(name)) continue;
+    fail<UsageError>("{} names {}{}, which is not {}", option, quote(name), suggestion(name, known), what);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "compiler/base/check.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/other_formats.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -21,7 +22,8 @@ fs::path locate(const fs::path& model, const std::string& location) {
     fail("its data file {} is outside the model's folder; copy the data into that folder", quote(location));
   };
   if (location.empty()) fail("its data is external, but has no location");
-  if (!stays_inside(location)) refuse();
+  // The system would see only the part before a NUL.
+  if (!stays_inside(location) || location.find('\0') != std::string::npos) refuse();
   const fs::path folder = fs::absolute(model).parent_path();
   std::error_code error;
   fs::path file = fs::canonical(folder / location, error);
@@ -62,6 +64,8 @@ std::vector<std::byte> read_external_data(const fs::path& model,
                                           const std::map<std::string, std::string>& fields, size_t size) {
   const std::string location = fields.contains("location") ? fields.at("location") : "";
   const fs::path file = locate(model, location);
+  if (const std::string_view placeholder = explain_placeholder(file); !placeholder.empty())
+    fail("its data file {} is {}", quote(location), placeholder);
   const size_t offset = number_field(fields, "offset", 0);
   // Some exporters write a length of 0 for "as much as the tensor needs".
   const size_t declared = number_field(fields, "length", 0);

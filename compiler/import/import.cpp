@@ -9,6 +9,7 @@
 #include "compiler/import/messages.h"
 #include "compiler/import/ml/labels.h"
 #include "compiler/import/ops/random.h"
+#include "compiler/import/spelling.h"
 #include "compiler/import/states.h"
 #include "compiler/import/support.h"
 
@@ -16,20 +17,29 @@ namespace onnx2cpp {
 namespace importer {
 namespace {
 
-bool defines(const GraphDef& graph, const std::string& name) {
-  return graph.initializers.contains(name) || std::ranges::count(graph.inputs, name, &InputDef::name) > 0 ||
-         std::ranges::any_of(graph.nodes,
-                             [&](const NodeDef& node) { return std::ranges::count(node.outputs, name) > 0; });
+std::set<std::string> tensor_names(const GraphDef& graph) {
+  std::set<std::string> names;
+  for (const auto& [name, tensor] : graph.initializers) names.insert(name);
+  for (const InputDef& input : graph.inputs) names.insert(input.name);
+  for (const NodeDef& node : graph.nodes) names.insert(node.outputs.begin(), node.outputs.end());
+  names.erase("");
+  return names;
 }
 
-void require_tensor(const GraphDef& graph, const std::string& name, std::string_view option) {
-  if (name.empty() || !defines(graph, name))
-    fail<UsageError>("{} names {}, which is not a tensor of the model's main graph", option, quote(name));
+void check_named_tensors(const GraphDef& graph, const ModelOptions& options) {
+  if (options.outputs.empty() && options.states.empty()) return;
+  const std::set<std::string> names = tensor_names(graph);
+  const auto require = [&](const std::string& name, std::string_view option) {
+    if (names.contains(name)) return;
+    fail<UsageError>("{} names {}{}, which is not a tensor of the model's main graph", option, quote(name),
+                     suggestion(name, names));
+  };
+  for (const std::string& name : options.outputs) require(name, "--output");
+  for (const auto& [output, input] : options.states) require(output, "--state");
 }
 
 std::vector<std::string> chosen_outputs(const GraphDef& graph, const ModelOptions& options) {
-  for (const std::string& name : options.outputs) require_tensor(graph, name, "--output");
-  for (const auto& [output, input] : options.states) require_tensor(graph, output, "--state");
+  check_named_tensors(graph, options);
   if (!options.outputs.empty()) return options.outputs;
   if (graph.outputs.empty()) fail("the model has no outputs; name some with --output");
   if (std::ranges::count(graph.outputs, "") > 0) fail("an output has no name, so the model is invalid");

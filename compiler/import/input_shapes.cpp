@@ -7,7 +7,9 @@
 #include <locale>
 #include <set>
 
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
+#include "compiler/import/spelling.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -73,8 +75,8 @@ void check_dim_options(const GraphDef& graph, const ModelOptions& options) {
   }
   for (const auto& [name, extent] : options.dims) {
     if (!names.contains(name)) {
-      fail<UsageError>("--dim names {}, which no input has. The inputs' named dimensions: {}", quote(name),
-                       list_names(names));
+      fail<UsageError>("--dim names {}{}, which no input has. The inputs' named dimensions: {}", quote(name),
+                       suggestion(name, names), list_names(names));
     }
     check_extent(extent, "--dim", name);
   }
@@ -117,6 +119,7 @@ class ShapeResolver {
       return {};
     }
     const auto declared = input.shape ? *input.shape : std::vector<DeclaredExtent>(given->second.size());
+    with_place("input " + quote(input.name), [&] { kRank.check(length(declared)); });
     Shape shape;
     for (int axis = 0; axis < length(declared); ++axis) {
       const std::optional<Extent> extent =
@@ -237,8 +240,8 @@ const InputDef& find_input(const GraphDef& graph, const std::string& name, std::
     if (input.name == name) return input;
     if (!graph.initializers.contains(input.name)) names.insert(input.name);
   }
-  fail<UsageError>("{} names {}, which is not an input. The model's inputs: {}", option, quote(name),
-                   list_names(names));
+  fail<UsageError>("{} names {}{}, which is not an input. The model's inputs: {}", option, quote(name),
+                   suggestion(name, names), list_names(names));
 }
 
 void declare_inputs(const GraphDef& graph, const ModelOptions& options, ir::Model& model) {

@@ -4,6 +4,7 @@
 
 #include "compiler/import/bounds.h"
 #include "compiler/import/dispatch.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/node_order.h"
 #include "compiler/import/operators.h"
@@ -101,11 +102,25 @@ ElementType result_type(const Call& call, const std::optional<Schema>& schema, i
   return plain_element_type(computed);
 }
 
+void check_size(const ir::Node& result) {
+  kRank.check(result.rank());
+  if (!is_known(result)) return;
+  const ir::Node& source = viewed(result);
+  const int64_t elements = element_count(result.shape).value();
+  if (!source.is<ir::Constant>() || elements > element_count(source.shape).value())
+    kImpliedElements.check(elements);
+}
+
 class GraphLowerer {
  public:
   GraphLowerer(const Document& document, const std::vector<std::string>& outputs, ir::Builder& builder,
                CustomOperators& custom, std::vector<std::string>& notes)
-      : document_(&document), outputs_(&outputs), builder_(&builder), custom_(&custom), notes_(&notes) {}
+      : document_(&document),
+        outputs_(&outputs),
+        builder_(&builder),
+        custom_(&custom),
+        notes_(&notes),
+        most_lowerings_(limit_on_lowerings(count_nodes(document))) {}
 
   /// An output named "" is left out, as a null value.
   Bindings lower(Scope& scope, const std::vector<std::string>& outputs) {
@@ -150,6 +165,7 @@ class GraphLowerer {
 
   void lower_node(const NodeDef& node, Scope& scope) {
     const Frame& frame = *scope.frame;
+    if (!frame.origin) most_lowerings_.check(++lowerings_);
     const SharedOrigin origin =
         frame.origin ? frame.origin
                      : std::make_shared<ir::Origin>(frame.name_prefix + node.name, node.op_type);
@@ -167,7 +183,9 @@ class GraphLowerer {
         fail("it has no result for its output {}", quote(node.outputs[i]));
       }
       TypedValue& result = (scope.values[node.outputs[i]] = results[i]).typed;
-      if (result.value) result.value = within_bound(call, i, result.value);
+      if (!result.value) continue;
+      check_size(*result.value.node);
+      result.value = within_bound(call, i, result.value);
     }
   }
 
@@ -192,11 +210,6 @@ class GraphLowerer {
   }
 
   Bindings call_function(const FunctionDef& function, const Call& call, Frame frame) {
-    if (!active_functions_.insert(&function).second)
-      fail("the function calls itself, so the model is invalid");
-    const auto leave = [this](const FunctionDef* left) { active_functions_.erase(left); };
-    const std::unique_ptr<const FunctionDef, decltype(leave)> active(&function, leave);
-
     Attributes attributes = call.attributes;
     attributes.insert(function.defaults.begin(), function.defaults.end());
     frame.opsets = &function.opsets;
@@ -239,6 +252,7 @@ class GraphLowerer {
     if (opset == scope.frame->opsets->end())
       fail("the model imports no opset for the domain {}", node.domain);
     call.opset = opset->second;
+    if (!scope.frame->origin) check_signature(node);
     const std::optional<Schema> schema = find_schema(node.domain, node.op_type, call.opset);
     if (schema) call.attributes.insert(schema->defaults.begin(), schema->defaults.end());
 
@@ -277,7 +291,8 @@ class GraphLowerer {
   ir::Builder* builder_;
   CustomOperators* custom_;
   std::vector<std::string>* notes_;
-  std::set<const FunctionDef*> active_functions_;
+  Limit most_lowerings_;
+  int64_t lowerings_ = 0;
   std::map<std::string, int64_t> draws_;  ///< By the name of a node's first output.
 };
 

@@ -16,6 +16,10 @@ struct Schema {
 /// The definition in force at `opset`, or else the first one: runtimes accept some operators early.
 std::optional<Schema> find_schema(std::string_view domain, std::string_view op_type, int opset);
 
+/// Throws ModelError if the node has an attribute or an input that no version of its operator has, since
+/// ignoring it could give wrong results. Those of other versions pass: converters leave them behind.
+void check_signature(const NodeDef& node);
+
 /// Unset for a domain that ONNX does not define.
 std::optional<int> newest_opset(std::string_view domain);
 

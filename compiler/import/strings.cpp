@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
 #include "compiler/ir/ops.h"
 
@@ -19,6 +20,7 @@ Tensor string_tensor(std::vector<int64_t> shape, const std::vector<std::string>&
     width = std::max(width, text.size());
   }
   shape.push_back(static_cast<int64_t>(width));
+  kImpliedElements.check(element_count(to_shape(shape)).value());
   Tensor tensor{ElementType::String, std::move(shape), std::vector<std::byte>(texts.size() * width)};
   for (size_t i = 0; i < texts.size(); ++i)
     std::memcpy(&tensor.bytes[i * width], texts[i].data(), texts[i].size());

@@ -69,11 +69,14 @@ class Survey {
 };
 
 void check_opset(const Opsets& opsets) {
-  const auto found = opsets.find(kOnnxDomain);
-  const int newest = newest_opset(kOnnxDomain).value_or(0);
-  if (found != opsets.end() && found->second > newest) {
-    fail("the model uses opset {}, and the newest that is supported is {}; export it for opset {} or lower",
-         found->second, newest, newest);
+  for (const std::string_view domain : {kOnnxDomain, kMlDomain}) {
+    const auto found = opsets.find(domain);
+    const int newest = newest_opset(domain).value_or(0);
+    if (found == opsets.end() || found->second <= newest) continue;
+    fail(
+        "the model uses opset {0} of {1}, and the newest that is supported is {2}; export it for opset {2} "
+        "or lower",
+        found->second, domain, newest);
   }
 }
 

@@ -17,8 +17,10 @@ Tensor read_tensor(const std::filesystem::path& file);
 std::map<std::string, Tensor> read_input_files(const std::filesystem::path& model,
                                                const std::map<std::string, std::filesystem::path>& files);
 
-/// Writes a NumPy .npy file. That format has no bfloat16, so such a tensor is widened to float32.
-void write_npy(const Tensor& tensor, const std::filesystem::path& file);
+/// Writes a NumPy .npy file for each tensor that is not absent, or if that fails leaves them all as they
+/// were. A type that NumPy lacks is widened.
+void write_npy_files(const std::vector<Tensor>& tensors, const std::vector<std::string>& file_names,
+                     const std::filesystem::path& folder);
 
 /// For each name of a tensor a file name without a folder, distinct even where case is ignored.
 std::vector<std::string> npy_file_names(const std::vector<std::string>& names);

@@ -17,7 +17,7 @@ function(onnx2cpp_end_to_end_test name cost)
   set_tests_properties(end_to_end.${name} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 COST ${cost})
 endfunction()
 
-foreach(name IN ITEMS errors output_folder generated_code commands verify traps containers
+foreach(name IN ITEMS errors limits containment output_folder generated_code commands verify traps containers
     state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml optimize
     dispatch threads arm narrow_weights page self_test)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)

@@ -1,10 +1,25 @@
 """Each mistake gives one message on standard error, the contract's exit status and no output."""
 
+import io
+import os
+import pickle
+import zipfile
 from pathlib import Path
 
+import onnx
 import pytest
 
-from command import DENSE, RESHAPE, SEQUENCE, onnx2cpp, rename_tensors, runs_here, write_model
+from command import (
+    DENSE,
+    ONNX2CPP,
+    RESHAPE,
+    SEQUENCE,
+    execute,
+    onnx2cpp,
+    rename_tensors,
+    runs_here,
+    write_model,
+)
 
 USAGE, BAD_MODEL = 2, 3
 
@@ -42,8 +57,91 @@ def test_truncated_model():
 
 
 def test_file_is_not_onnx():
-    Path("net.onnx").write_text("<html>Not found</html>\n")
+    Path("net.onnx").write_text("Not found\n")
     assert_error(BAD_MODEL, ["net.onnx"], "net.onnx", "ONNX")
+
+
+def zip_archive():
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("archive/data.pkl", "")
+    return file.getvalue()
+
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + 64 * b"a" + b"\nsize 24\n"
+
+
+@pytest.mark.parametrize(
+    ("phrase", "contents"),
+    {
+        "git lfs pull": LFS_POINTER,
+        "tf2onnx": b"\x1c\0\0\0TFL3\0\0",
+        ".ort": b"\x14\0\0\0ORTM\0\0",
+        "PyTorch, Keras": zip_archive(),
+        "PyTorch checkpoint": pickle.dumps({"weight": 1}, 2),
+        "safetensors": b'\x08\0\0\0\0\0\0\0{"w": 1}',
+        "web page": b"<!DOCTYPE html>",
+    }.items(),
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_file_of_another_format(phrase, contents):
+    Path("net.onnx").write_bytes(contents)
+    assert_error(BAD_MODEL, ["net.onnx"], "net.onnx", phrase)
+
+
+def test_model_is_a_pipe():
+    os.mkfifo("net.onnx")
+    assert_error(BAD_MODEL, ["net.onnx"], "net.onnx", "pipe")
+
+
+def test_external_data_that_was_not_fetched():
+    def move_weights(graph):
+        weights = graph.initializer[0]
+        weights.data_location = onnx.TensorProto.EXTERNAL
+        weights.external_data.add(key="location", value="net.data")
+
+    model = write_model(DENSE, edit=move_weights)
+    assert_error(BAD_MODEL, [model], '"net.data" is missing')
+    Path("net.data").write_bytes(LFS_POINTER)  # It is long enough to pass for the weights.
+    assert_error(BAD_MODEL, [model], "net.data", "git lfs pull")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "phrase"),
+    [
+        ("y = LeakyRelu<alpah = 0.5>(x)", 'no attribute "alpah" (did you mean "alpha"?)'),
+        ("y = Relu(x, x)", "at most 1"),
+        ("t = Add(x, y)\n y = Relu(t)", "cycle"),
+    ],
+)
+def test_invalid_node(nodes, phrase):
+    assert_error(BAD_MODEL, [write_model(f"g (float[2] x) => (float[2] y) {{ {nodes} }}")], phrase)
+
+
+@pytest.mark.parametrize(
+    ("option", "meant"),
+    [
+        ("--dim=bacth=1", "batch"),
+        ("--shape=X=1x3", "x"),
+        ("--output=prodcut", "product"),
+        ("--state=Y=x", "y"),
+        ("--bound=produt=1x2", "product"),
+        ("--custom-op=Matmul=mine", "MatMul"),
+        ("--target=cortex_m55", "cortex-m55"),
+        ("--dump-after=plan_memory", "plan-memory"),
+    ],
+)
+def test_misspelt_name(option, meant):
+    assert_error(USAGE, [write_model(DENSE), option], f'(did you mean "{meant}"?)')
+
+
+def test_name_like_no_other():
+    assert "did you mean" not in assert_error(USAGE, [write_model(DENSE), "--output=logits"], "logits")
+
+
+@pytest.mark.parametrize("command", ["ops", "targets"])
+def test_standard_output_is_full(command):
+    result = execute("sh", "-c", 'exec "$0" "$1" >/dev/full', ONNX2CPP, command, status=USAGE)
+    assert "standard output" in result.stderr
 
 
 def test_shapes_do_not_fit():

@@ -1,8 +1,11 @@
 """What a run may and may not do to its output folder."""
 
+import fcntl
 import json
 import os
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -100,13 +103,68 @@ def test_bad_model_leaves_earlier_output():
     assert contents("net") == before
 
 
+def with_small_files_only(*arguments):
+    return execute("sh", "-c", 'ulimit -f 1; exec "$0" "$@"', ONNX2CPP, *arguments, status=2)
+
+
 def test_failed_write_leaves_earlier_output():
     onnx2cpp(write_model(DENSE))
     before = contents("net")
-    small_files_only = 'trap "" XFSZ; ulimit -f 1; exec "$0" "$@"'
-    result = execute("sh", "-c", small_files_only, ONNX2CPP, write_model(LOOKUP), status=2)
-    assert "cannot write" in result.stderr
+    assert "cannot write to net:" in with_small_files_only(write_model(LOOKUP)).stderr
     assert contents("net") == before
+
+
+def test_failed_write_leaves_earlier_results_of_run():
+    model = write_model("g (float[n] x) => (small, large) { small = ReduceSum(x)\n large = Neg(x) }")
+    np.save("x.npy", np.ones(2))
+    onnx2cpp("run", model, "--input=x=x.npy")
+    before = contents("net_outputs")
+    np.save("x.npy", np.ones(1000))
+    with_small_files_only("run", model, "--input=x=x.npy")
+    assert contents("net_outputs") == before
+
+
+def test_failed_write_leaves_an_earlier_page():
+    arguments = ["inspect", write_model(DENSE), "--html", "page.html"]
+    onnx2cpp(*arguments)
+    before = contents(".")
+    assert "--html" in with_small_files_only(*arguments).stderr
+    assert contents(".") == before
+
+
+def signal_while_staging(number, *arguments):
+    """Sends it once the hidden folder is there, and waits for the end."""
+    with subprocess.Popen([ONNX2CPP, *arguments], stdout=subprocess.DEVNULL) as process:
+        while not Path("out/.onnx2cpp-0").exists():
+            assert process.poll() is None
+        process.send_signal(number)
+    assert process.returncode == -number
+
+
+def test_interrupted_run_leaves_nothing_unfinished():
+    model = write_model(DENSE)
+    Path("out").mkdir()
+    Path("samples").mkdir()
+    for number in range(200):
+        np.save(f"samples/{number}.npy", np.ones((1, 3)))
+    quantize = ["quantize", model, "--calibration=samples", "-o", "out/int8.onnx"]
+    signal_while_staging(signal.SIGTERM, *quantize)
+    assert contents("out") == {}
+    # Nothing can clean up after this one but the next run.
+    signal_while_staging(signal.SIGKILL, *quantize)
+    onnx2cpp(model, "-o", "out")
+    onnx2cpp(model, "-o", "fresh")
+    assert contents("out") == contents("fresh")
+
+
+def test_files_of_a_run_in_progress_are_left_alone():
+    Path("net/.onnx2cpp-0").mkdir(parents=True)
+    Path("net/.onnx2cpp-0/other.h").touch()
+    lock = os.open("net/.onnx2cpp-0", os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    onnx2cpp(write_model(DENSE))
+    os.close(lock)
+    assert Path("net/.onnx2cpp-0/other.h").exists()
 
 
 def test_folder_is_a_file():

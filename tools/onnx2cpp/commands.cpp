@@ -13,6 +13,7 @@
 #include "onnx2cpp/tensor_file.h"
 #include "onnx2cpp/verify.h"
 #include "tools/onnx2cpp/depfile.h"
+#include "tools/onnx2cpp/interrupts.h"
 #include "tools/onnx2cpp/progress.h"
 #include "tools/onnx2cpp/text.h"
 
@@ -94,6 +95,7 @@ void generate_command(const Request& request) {
     GeneratedCode generated = generate(request.model, options, request.emit);
     if (folder.empty()) folder = generated.report.name;
     if (options.progress) options.progress("writing files");
+    const DeferredInterrupts deferred;
     // It goes first, so that a failure to write it leaves the folder as it was.
     if (!request.depfile.empty()) {
       write_depfile(request.depfile, std::filesystem::path(folder) / (generated.report.name + ".json"),
@@ -134,7 +136,10 @@ Inspection inspect_model(const Request& request, Options options) {
 void inspect_command(const Request& request) {
   const auto [report, timing] =
       with_progress(request, [&](const Options& options) { return inspect_model(request, options); });
-  if (!request.html.empty()) write_html(report, timing, request.html);
+  if (!request.html.empty()) {
+    const DeferredInterrupts deferred;
+    write_html(report, timing, request.html);
+  }
   if (request.json) {
     fmt::print("{}", to_json(report, timing));
     return;
@@ -165,20 +170,19 @@ void run_command(const Request& request) {
   const std::vector<Tensor> outputs = model.run(request.inputs);
 
   const std::filesystem::path folder = request.folder.empty() ? report.name + "_outputs" : request.folder;
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw UsageError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
-
   std::vector<std::string> names;
   for (const TensorInfo& output : report.outputs) names.push_back(output.name);
   const std::vector<std::string> files = npy_file_names(names);
+  {
+    const DeferredInterrupts deferred;
+    write_npy_files(outputs, files, folder);
+  }
   std::vector<Row> rows;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].absent) {
       rows.push_back({names[i], "absent"});
       continue;
     }
-    write_npy(outputs[i], folder / files[i]);
     rows.push_back({names[i], fmt::format("{}{}", name_of(outputs[i].type), outputs[i].shape),
                     (folder / files[i]).string()});
   }
@@ -190,7 +194,7 @@ void print_trials(const Verification& result) {
   print_remarks(result.notes, result.warnings);
   for (const Trial& trial : result.trials) {
     fmt::println("{}: {}", printable(trial.description), trial.passed() ? "passed" : "FAILED");
-    if (!trial.failure.empty()) fmt::println("  {}", trial.failure);
+    if (!trial.failure.empty()) fmt::println("  {}", printable(trial.failure));
     std::vector<Row> rows;
     for (const auto& [tensor, largest_error, mismatch] : trial.comparisons) {
       rows.push_back({mismatch.empty() ? "  ok" : "  MISMATCH", tensor,
@@ -262,7 +266,12 @@ void bench_command(const Request& request) {
 void quantize_command(const Request& request) {
   const QuantizeReport report = with_progress(request, [&](const Options& shown) {
     QuantizeOptions options = request.quantize;
-    options.progress = shown.progress;
+    // It keeps working files throughout, which the exception removes.
+    const DeferredInterrupts deferred;
+    options.progress = [&](std::string_view activity) {
+      if (DeferredInterrupts::is_waiting()) throw Error("interrupted");
+      shown.progress(activity);
+    };
     return quantize(request.model, request.quantized_model, options);
   });
   std::vector<Row> rows = {{"SNR, dB", "largest error", "operator", "node"}};

@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <csignal>
+#include <cstdio>
+
 #include "onnx2cpp/error.h"
 #include "tools/onnx2cpp/commands.h"
 #include "tools/onnx2cpp/text.h"
@@ -12,13 +15,24 @@ std::string naming(const std::string& model, const std::string& message) {
   return message.starts_with(model) ? message : fmt::format("{}: {}", model, message);
 }
 
+/// Results that did not reach standard output are no success, and no bug either.
+ExitStatus execute_and_flush(Request request) {
+  try {
+    const ExitStatus status = execute(std::move(request));
+    if (std::fflush(stdout) == 0) return status;
+  } catch (const std::system_error&) {
+    if (std::ferror(stdout) == 0) throw;
+  }
+  throw UsageError("cannot write to standard output. Check whether its disk is full");
+}
+
 ExitStatus run(int argc, const char* const* argv) {
   std::string model;
   try {
     std::optional<Request> request = parse_command_line(argc, argv);
     if (!request) return ExitStatus::Success;
     model = request->model;
-    return execute(std::move(*request));
+    return execute_and_flush(std::move(*request));
   } catch (const UsageError& error) {
     print_message("error", error.what());
     return ExitStatus::Usage;
@@ -41,4 +55,7 @@ ExitStatus run(int argc, const char* const* argv) {
 }  // namespace
 }  // namespace onnx2cpp::cli
 
-int main(int argc, char** argv) { return static_cast<int>(onnx2cpp::cli::run(argc, argv)); }
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // The write fails instead, and is cleaned up after.
+  return static_cast<int>(onnx2cpp::cli::run(argc, argv));
+}

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/import/limits.h"
 #include "compiler/import/ops/common.h"
 
 namespace onnx2cpp::importer {
@@ -81,6 +82,7 @@ Type float_type(ElementType type) {
 Shape drawn_shape(const Call& call) {
   if (call.has_input(0)) return call.input(0).shape();
   const Shape shape = to_shape(call.attribute("shape").ints);
+  kRank.check(length(shape));
   for (const Dim& extent : shape) call.builder->require_at_most(0, extent, "an extent of the shape");
   return shape;
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/import/bounds.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/ops/common.h"
 
 namespace onnx2cpp::importer {
@@ -48,6 +49,7 @@ Shape requested_shape(const Call& call) {
 Value reshape_operator(const Call& call) {
   const Value x = call.input(0);
   Shape shape = requested_shape(call);
+  kRank.check(length(shape));
   std::optional<int> inferred;
   for (int axis = 0; axis < length(shape); ++axis) {
     if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = x.dim(axis);
@@ -90,6 +92,7 @@ Value squeeze_operator(const Call& call) {
 Value unsqueeze_operator(const Call& call) {
   Value x = call.input(0);
   const std::vector<int64_t> given = call.ints_from(1, "axes");
+  kRank.check(x.rank() + length(given));
   std::vector<int> axes = normalize_axes(given, x.rank() + length(given));
   std::ranges::sort(axes);
   for (const int axis : axes) x = unsqueeze(x, axis);

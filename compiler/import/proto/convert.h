@@ -14,8 +14,9 @@ struct Source {
 };
 
 /// `kind` is what the file should be, such as "model".
-void parse_file(const std::filesystem::path& file, std::string_view kind,
-                google::protobuf::MessageLite& message);
+void parse_file(const std::filesystem::path& file, std::string_view kind, google::protobuf::Message& message);
+/// Throws ModelError if the file, which has turned out not to be ONNX, is of a known format.
+void refuse_other_format(const std::filesystem::path& file);
 
 Attribute convert(const onnx::AttributeProto& proto, const Source& source);
 FunctionDef convert(const onnx::FunctionProto& proto, const Source& source);

@@ -1,12 +1,12 @@
-// Parses a file, and converts its graphs.
+// Converts the graphs of a file.
 #include <onnx/onnx-data.pb.h>
 
 #include <algorithm>
-#include <fstream>
 #include <limits>
 #include <set>
 
 #include "compiler/base/check.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/proto/convert.h"
 
@@ -117,19 +117,6 @@ GraphDef convert_graph(const onnx::GraphProto& proto, const Source& source) {
 
 }  // namespace
 
-void parse_file(const fs::path& file, std::string_view kind, google::protobuf::MessageLite& message) {
-  std::error_code error;
-  const fs::file_status status = fs::status(file, error);
-  if (status.type() == fs::file_type::not_found) fail("there is no such file");
-  if (fs::is_directory(status)) fail("this is a folder; name the ONNX {} file itself", kind);
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) fail("the file cannot be opened; check its permissions");
-  if (stream.peek() == std::ifstream::traits_type::eof()) fail("the file is empty");
-  if (!message.ParseFromIstream(&stream)) {
-    fail("the file is truncated, damaged or not an ONNX {}; download or export it again", kind);
-  }
-}
-
 Attribute convert(const onnx::AttributeProto& proto, const Source& source) {
   Attribute attribute{.ints = {proto.ints().begin(), proto.ints().end()},
                       .reals = {proto.floats().begin(), proto.floats().end()},
@@ -159,6 +146,7 @@ Document read_document(const fs::path& file) {
   const auto model = std::make_shared<onnx::ModelProto>();
   parse_file(file, "model", *model);
   if (!model->has_graph()) {
+    refuse_other_format(file);
     fail("the file holds no graph, so it is truncated or not an ONNX model; download or export it again");
   }
   const Source source{model, file};
@@ -173,6 +161,7 @@ Document read_document(const fs::path& file) {
     function.opsets.insert(document.opsets.begin(), document.opsets.end());
     document.functions[{domain_name(proto.domain()), proto.name(), proto.overload()}] = std::move(function);
   }
+  count_nodes(document);  // It refuses a model that is too large to walk.
   return document;
 }
 

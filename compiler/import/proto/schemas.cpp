@@ -6,6 +6,7 @@
 
 #include "compiler/import/messages.h"
 #include "compiler/import/proto/convert.h"
+#include "compiler/import/spelling.h"
 
 namespace onnx2cpp::importer {
 namespace {
@@ -22,6 +23,18 @@ const onnx::OpSchema* lookup(std::string_view domain, std::string_view op_type, 
     if (schema != nullptr) return schema;
   }
   return nullptr;
+}
+
+/// Newest first.
+std::vector<const onnx::OpSchema*> versions_of(const NodeDef& node) {
+  std::vector<const onnx::OpSchema*> versions;
+  int opset = newest_opset(node.domain).value_or(0);
+  while (const auto* schema =
+             onnx::OpSchemaRegistry::Schema(node.op_type, opset, registry_domain(node.domain))) {
+    versions.push_back(schema);
+    opset = schema->since_version() - 1;
+  }
+  return versions;
 }
 
 class BodyContext : public onnx::FunctionBodyBuildContext {
@@ -87,6 +100,28 @@ std::optional<Schema> find_schema(std::string_view domain, std::string_view op_t
     schema.type_sources.push_back(same == inputs.end() ? -1 : static_cast<int>(same - inputs.begin()));
   }
   return schema;
+}
+
+void check_signature(const NodeDef& node) {
+  const std::vector<const onnx::OpSchema*> versions = versions_of(node);
+  if (versions.empty()) return;
+  int most_inputs = 0;
+  std::set<std::string> known;
+  for (const onnx::OpSchema* schema : versions) {
+    most_inputs = std::max(most_inputs, schema->max_input());
+    for (const auto& [name, attribute] : schema->attributes()) known.insert(name);
+  }
+  for (int i = most_inputs; i < length(node.inputs); ++i) {
+    if (!node.inputs[i].empty())
+      fail("it has {} inputs, and the operator takes at most {}, so the model is invalid", node.inputs.size(),
+           most_inputs);
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    // ONNX leaves names with two underscores to tools.
+    if (known.contains(name) || name.starts_with("__")) continue;
+    fail("the operator has no attribute {}{}, so the model is invalid; correct it or remove it", quote(name),
+         suggestion(name, known));
+  }
 }
 
 FunctionDef standard_function(const Call& call) {

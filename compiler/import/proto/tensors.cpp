@@ -1,10 +1,10 @@
 // Decodes the ways in which a file can store a tensor.
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
 #include "compiler/base/dim.h"
 #include "compiler/import/external_data.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/messages.h"
 #include "compiler/import/proto/convert.h"
 #include "compiler/import/strings.h"
@@ -18,6 +18,7 @@ using Bytes = std::vector<std::byte>;
 size_t element_bytes(ElementType type) { return bytes_of(ir::storage_type(type)); }
 
 size_t byte_count(const Tensor& tensor) {
+  kRank.check(length(tensor.shape));
   if (std::ranges::any_of(tensor.shape, [](int64_t extent) { return extent < 0; })) {
     fail("the tensor has a negative extent");
   }
@@ -172,10 +173,9 @@ Tensor decode(const onnx::SparseTensorProto& proto, const std::filesystem::path&
   if (values.type == ElementType::String || ir::is_packed(values.type))
     fail("a sparse tensor of {} is not supported; store it densely", name_of(values.type));
   Tensor dense{values.type, {proto.dims().begin(), proto.dims().end()}};
-  // The file's size puts no limit on this allocation.
-  if (byte_count(dense) > std::numeric_limits<int32_t>::max())
-    fail("the sparse tensor is over 2 GiB when dense");
-  dense.bytes.resize(byte_count(dense));
+  const size_t size = byte_count(dense);
+  kImpliedElements.check(static_cast<int64_t>(size / element_bytes(dense.type)));
+  dense.bytes.resize(size);
   if (values.bytes.empty()) return dense;
   const std::vector<int64_t> positions =
       sparse_positions(ir::to_array(decode(proto.indices(), file)), dense.shape);

@@ -24,8 +24,7 @@ TEST_CASE("a file that is no model is named, with the reason") {
   refused(folder.path / "absent.onnx", "there is no such file");
   refused(folder.path, "this is a folder");
   refused(folder.write("empty.onnx", ""), "the file is empty");
-  refused(folder.write("page.onnx", "<!DOCTYPE html>"),
-          "the file is truncated, damaged or not an ONNX model");
+  refused(folder.write("page.onnx", "Not found"), "the file is truncated, damaged or not an ONNX model");
 }
 
 TEST_CASE("a model that is cut short before its opsets is refused") {
@@ -79,11 +78,13 @@ TEST_CASE("external data is read from inside the model's folder only") {
   folder.write("model/short", "ab");
   const fs::path outside = folder.write("other", "xyz");
   fs::create_symlink(outside, folder.path / "model/link");
+  fs::create_directory_symlink("..", folder.path / "model/up");
 
   CHECK(first_output(import_from("data/weights")) == Numbers{'b', 'c'});
   CHECK_THROWS_MATCHES(import_from("absent"), ModelError, says(R"("absent" is missing)"));
   CHECK_THROWS_MATCHES(import_from("short"), ModelError, says("is truncated"));
-  for (const std::string& location : {outside.string(), std::string("../other"), std::string("link")}) {
+  for (const std::string& location :
+       {outside.string(), std::string("../other"), std::string("link"), std::string("up/other")}) {
     CHECK_THROWS_MATCHES(import_from(location), ModelError, says("outside the model's folder"));
   }
 }
@@ -97,6 +98,11 @@ TEST_CASE("a model and its data may be links into one folder of blobs") {
   fs::create_symlink("../../blobs/1", snapshot / "model.onnx");
   fs::create_symlink("../../blobs/2", snapshot / "model.data");
   CHECK(first_output(import_model(snapshot / "model.onnx", {})) == Numbers{'b', 'c'});
+
+  fs::remove(snapshot / "model.data");
+  fs::create_symlink(folder.write("token", "xyz"), snapshot / "model.data");
+  CHECK_THROWS_MATCHES(import_model(snapshot / "model.onnx", {}), ModelError,
+                       says("outside the model's folder"));
 }
 
 }  // namespace
