@@ -12,6 +12,7 @@ endfunction()
 
 find_package(ONNX REQUIRED CONFIG)
 onnx2cpp_unit_tests(import onnx2cpp_import ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+onnx2cpp_unit_tests(ir onnx2cpp_graph_ir)
 onnx2cpp_unit_tests(backend onnx2cpp_select onnx2cpp_cpp onnx2cpp_llvm)
 add_subdirectory(unit/backend)
 onnx2cpp_unit_tests(compiler onnx2cpp_passes onnx2cpp_kernels onnx2cpp_select onnx2cpp_llvm)

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/memory_check.h"
+
 namespace onnx2cpp::ir {
 namespace {
 
@@ -262,6 +264,7 @@ std::string to_string(const Schedule& schedule) {
 
 void verify(const Schedule& schedule) {
   visit_stages(schedule.steps, [&](const Stage& stage) { verify(stage, schedule.buffers); });
+  check_memory_plan(schedule);
 }
 
 }  // namespace onnx2cpp::ir

@@ -30,6 +30,8 @@ onnx2cpp_end_to_end_test(fuzz 10 ../fuzz)
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)
 onnx2cpp_end_to_end_test(operators.cortex_m55 10 test_onnx_backend.py --target cortex-m55
   --operator Conv --operator MaxPool --operator QLinearMatMul --operator DepthToSpace)
+onnx2cpp_end_to_end_test(operators.sanitized 10 test_onnx_backend.py --sanitize
+  -k "div_int or mod_mixed_sign_int or gathernd or scatter_elements_with_neg or reversesequence or pow_types_int")
 
 foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory arm
     any_number_of_threads thread_sanitizer quantized_on_cortex_a only_codes_are_stored wasm32)

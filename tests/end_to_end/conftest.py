@@ -15,6 +15,7 @@ def pytest_addoption(parser):
         help="generate them for this target, and run them under QEMU if it is Arm",
     )
     add("--route", choices=ROUTES, default="gcc", help="how to compile them for Arm")
+    add("--sanitize", action="store_true", help="run them under ASan and UBSan, on extreme inputs too")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -36,8 +37,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def destination(pytestconfig):
-    """The target and the route of a Suite."""
-    return pytestconfig.getoption("target"), pytestconfig.getoption("route")
+    """The target and the route of a Suite, and whether it sanitizes."""
+    return [pytestconfig.getoption(name) for name in ("target", "route", "sanitize")]
 
 
 @pytest.fixture(autouse=True)

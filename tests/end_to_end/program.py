@@ -22,7 +22,7 @@ def cross_toolchain(target, route="gcc"):
         missing(error)
 
 
-def with_sanitizers(names):
+def with_sanitizers(names="address,undefined,float-cast-overflow"):
     command = (HOST_CXX, f"-fsanitize={names}", "-fno-sanitize-recover=all", "-fno-exceptions")
     return Toolchain(command, command)
 
@@ -65,10 +65,10 @@ class Program:
         execute(*self.toolchain.compiler, "-std=c++11", "-O2", *STRICT, "-c", source, "-o", f"{source}.o")
         return [f"{source}.o"]
 
-    def run(self, model, inputs, misaligned=False, seed=0):
+    def run(self, model, inputs, misaligned=False, seed=0, at_start=False):
         """Returns the outputs that are not absent. An input that is None is passed as a null pointer.
 
-        Each tensor ends at a page, or if `misaligned` one element before it.
+        Each tensor ends at a page, or if `misaligned` one element before it. Or `at_start` it starts at one.
         """
         manifest = model.manifest
 
@@ -80,7 +80,7 @@ class Program:
 
         arrays = [as_given(port, array) for port, array in zip(manifest["inputs"], inputs, strict=True)]
         command = [*self.toolchain.emulator, self.executable, str(self.models.index(model)), str(seed)]
-        reply = runner.call(command, manifest, arrays, misaligned)
+        reply = runner.call(command, manifest, arrays, misaligned, at_start=at_start)
         return [
             from_bytes(array) if port["type"] == "string" else array
             for port, array in zip(manifest["outputs"], reply.outputs, strict=True)

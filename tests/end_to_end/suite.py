@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,8 +13,8 @@ from onnx import TensorProto, numpy_helper
 
 from command import Generated, in_parallel, onnx2cpp, table_rows
 from emulation.toolchains import TARGETS, generator_options
-from program import HOST, Program, cross_toolchain
-from values import all_tensors, named_tensors, read_value, shape_options, tensor_type
+from program import HOST, Program, StatusError, cross_toolchain, with_sanitizers
+from values import all_tensors, named_tensors, read_value, shape_options, tensor_type, with_special_values
 
 MODELS_PER_PROGRAM = 100
 UNSUPPORTED_TYPES = {TensorProto.UNDEFINED, TensorProto.COMPLEX64, TensorProto.COMPLEX128}
@@ -109,10 +110,11 @@ class Case:
 class Suite:
     """Verifies every case, and builds programs of those that compile, on all cores."""
 
-    def __init__(self, cases, folder, target="native", route="gcc"):
-        self.cases, self.folder = cases, folder
+    def __init__(self, cases, folder, target="native", route="gcc", sanitizes=False):
+        self.cases, self.folder, self.sanitizes = cases, folder, sanitizes
         self.options = generator_options(target, route)
-        self.toolchain = cross_toolchain(target, route) if target in (*TARGETS, "wasm32") else HOST
+        host = with_sanitizers() if sanitizes else HOST
+        self.toolchain = cross_toolchain(target, route) if target in (*TARGETS, "wasm32") else host
         self.verdicts = dict(zip(cases, in_parallel(self.verify, cases.values()), strict=True))
         names = [name for name, verdict in self.verdicts.items() if verdict.returncode == 0]
         self.models = dict(zip(names, in_parallel(self.generate, enumerate(names)), strict=True))
@@ -166,3 +168,13 @@ class Suite:
         inputs = [given.get(port["name"]) for port in self.models[name].manifest["inputs"]]
         for misaligned in (False, True):
             case.assert_close(self.programs[name].run(self.models[name], inputs, misaligned))
+        if self.sanitizes:
+            self.assert_safe(name, inputs)
+
+    def assert_safe(self, name, inputs):
+        """On any values, a call either ends or returns a status."""
+        rng = np.random.default_rng(0)
+        for share in (0.1, 0.1, 0.3, 0.3, 1, 1):
+            extreme = [with_special_values(rng, each, share) for each in inputs]
+            with suppress(StatusError):
+                self.programs[name].run(self.models[name], extreme, at_start=rng.random() < 0.5)

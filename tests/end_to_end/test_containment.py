@@ -70,7 +70,7 @@ def options_with_names():
 
 @pytest.mark.parametrize("emit", ["cpp", "llvm"])
 def test_generated_files(model, emit):
-    for file, options in ((model, []), ("plain.onnx", options_with_names())):
+    for file, options in ((model, ["--self-test"] * (emit == "cpp")), ("plain.onnx", options_with_names())):
         generated = Generated(file, "net", "--emit", emit, "--profile", "--target=generic", *options)
         assert generated.manifest["outputs"][0]["labels"][1] == TEXT.replace("\0", "")
         for path in generated.folder.iterdir():

@@ -1,4 +1,4 @@
-"""A model past one of docs/limits.md's limits is refused within a second and 200 MB, and the limit is named."""
+"""A model past a limit is refused within a second and 200 MB, and the limit is named."""
 
 import os
 import resource

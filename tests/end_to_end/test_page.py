@@ -125,7 +125,7 @@ def test_inputs_that_the_model_refuses():
 
 def test_a_page_that_cannot_be_written():
     options = "inspect", write_model(DENSE), "--html", "missing/page.html", "--seconds", 0
-    assert "cannot write missing/page.html" in onnx2cpp(*options, status=2).stderr
+    assert "cannot write to missing/page.html" in onnx2cpp(*options, status=2).stderr
 
 
 def test_each_target_has_a_plan():

@@ -68,6 +68,22 @@ def shape_options(declared, value):
     return options
 
 
+def with_special_values(rng, array, share=0.02):
+    """Puts NaNs, infinities and extreme integers in a share of the places."""
+    if array is None or array.dtype.kind not in "fiub" or array.dtype.isbuiltin == 2:
+        return array
+    if array.dtype.kind == "f":
+        limits = np.finfo(array.dtype)
+        special = [np.nan, np.inf, -np.inf, -0.0, limits.max, limits.min, limits.smallest_subnormal]
+    elif array.dtype == bool:
+        special = [False, True]
+    else:
+        limits = np.iinfo(array.dtype)
+        special = [limits.min, limits.max, limits.max // 2 + 1, max(limits.min, -1), 0, 1, 2, 5, 64]
+    chosen = rng.choice(np.array(special, array.dtype), array.shape)
+    return np.where(rng.random(array.shape) < share, chosen, array)
+
+
 def absent_outputs(manifest, dims):
     """The names of the output tensors that a call with these results in `dims` did not give."""
     names = set()

@@ -11,6 +11,7 @@ import sequences
 from choices import Choices
 from emulation.toolchains import BOARD_BYTES, MICROCONTROLLERS
 from net import ORT_ERRORS, Net, UnfitError, outer_names, reference
+from values import with_special_values
 
 HOST_TARGETS = ("generic", "x86-64-v2", "x86-64-v3", "x86-64-v3", "x86-64-v4", "icelake-server")
 ARM_TARGETS = ("cortex-a53", "cortex-a55", "cortex-a76", "cortex-a7", "cortex-m4", "cortex-m55")
@@ -94,16 +95,6 @@ class Case:
             yield Run(list(feeds.values()), expected, may_be_refused=True)
         if self.settings.route not in ("jit", "evaluator"):
             yield Run([with_special_values(rng, each) for each in inputs], None, may_be_refused=True)
-
-
-def with_special_values(rng, array):
-    if array.dtype.kind == "f":
-        special = [np.nan, np.inf, -np.inf, -0.0, 3e38, 1e-42]
-    else:
-        special = [np.iinfo(array.dtype).min, np.iinfo(array.dtype).max] if array.dtype != bool else [True]
-    return np.where(
-        rng.random(array.shape) < 0.02, rng.choice(np.array(special, array.dtype), array.shape), array
-    )
 
 
 def add_layer(net, draw, family, outputs):

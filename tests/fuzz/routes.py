@@ -12,14 +12,14 @@ from program import HOST, Program, StatusError, cross_toolchain, with_sanitizers
 
 # As a share of an output's largest magnitude, or of 1. Layers keep their results near 1.
 TOLERANCES = {"": 1e-4, "float16": 1e-2, "int8": 0.15}
-SANITIZERS = {"address": "address,undefined,float-cast-overflow", "thread": "thread"}
+SANITIZERS = {"address": with_sanitizers(), "thread": with_sanitizers("thread")}
 REFUSALS = re.compile(r"dimension|shape|extent|index", re.IGNORECASE)
 
 
 def toolchain_for(settings):
     if settings.route.startswith("arm"):
         return cross_toolchain(settings.target)
-    return with_sanitizers(SANITIZERS[settings.route]) if settings.route in SANITIZERS else HOST
+    return SANITIZERS.get(settings.route, HOST)
 
 
 def can_run(settings):
@@ -54,7 +54,14 @@ def compiled(case, threads, folder):
     emit = "object" if route.endswith("object") else "cpp"
     generated = Generated(model, folder / f"threads_{threads}", "--emit", emit, *options)
     program = Program([generated], folder / f"program_{threads}", toolchain_for(case.settings))
-    return lambda inputs: program.run(generated, inputs)
+
+    def between_guards(inputs):
+        outputs = program.run(generated, inputs)
+        if not program.toolchain.emulator:
+            program.run(generated, inputs, at_start=True)
+        return outputs
+
+    return between_guards
 
 
 def assert_close(case, tensor, actual, expected):

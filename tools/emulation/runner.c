@@ -6,6 +6,7 @@
 //   the workspace's size and slack
 //   the number of inputs, and each one's size, slack and bytes; the size -1 makes a null pointer
 //   the number of outputs, and each one's size and slack
+// A slack of -1 makes the memory start at a page, rather than end near one.
 // Standard output gets the status, the bytes of stack that the call used, the dimensions and the bytes of
 // each output. If THREADS is defined, tasks run on a pool of that many.
 #include <stdio.h>
@@ -65,7 +66,7 @@ static Block read_block(void) {
   const size_t page = (size_t)sysconf(_SC_PAGESIZE);
   Block block = {0};
   block.size = read_size();
-  const size_t slack = read_size();
+  const size_t given_slack = read_size(), slack = given_slack == SIZE_MAX ? 0 : given_slack;
   if (block.size == SIZE_MAX) return block;
   block.page_bytes = ((block.size + slack) / page + 2) * page;
   unsigned char* fenced =
@@ -73,10 +74,12 @@ static Block read_block(void) {
   require(fenced != MAP_FAILED, "out of memory");
   block.pages = fenced + page;
   require(mprotect(block.pages, block.page_bytes, PROT_READ | PROT_WRITE) == 0, "out of memory");
-  block.data = block.pages + block.page_bytes - slack - block.size;
+  block.data = given_slack == SIZE_MAX ? block.pages : block.pages + block.page_bytes - slack - block.size;
   memset(block.pages, Guard, block.page_bytes);
   memset(block.data, Garbage, block.size);
   ASAN_POISON_MEMORY_REGION(block.pages, (size_t)(block.data - block.pages));
+  ASAN_POISON_MEMORY_REGION(block.data + block.size,
+                            (size_t)(block.pages + block.page_bytes - block.data) - block.size);
   return block;
 }
 

@@ -20,6 +20,7 @@ from generated import ALIGNMENT, StatusError
 Array = NDArray[Any]
 Manifest = dict[str, Any]
 NULL_POINTER = -1  # In place of a size.
+AT_START = -1  # In place of a slack.
 
 
 @dataclass
@@ -63,7 +64,12 @@ def unpack(data: bytes, dtype: np.dtype[Any], shape: list[int]) -> Array:
     return numpy_helper.to_array(helper.make_tensor("", code, shape, data[:size], raw=True))
 
 
-def write_request(manifest: Manifest, inputs: Sequence[Array | None], misaligned: bool) -> bytes:
+def write_request(
+    manifest: Manifest, inputs: Sequence[Array | None], misaligned: bool, at_start: bool = False
+) -> bytes:
+    def slack(size: int) -> int:
+        return AT_START if at_start else size
+
     dims = {dim["name"]: dim["min"] * dim["from_caller"] for dim in manifest["dims"]}
     tensors = integers(len(inputs))
     for port, array in zip(manifest["inputs"], inputs, strict=True):
@@ -76,12 +82,12 @@ def write_request(manifest: Manifest, inputs: Sequence[Array | None], misaligned
             {name: size for name, size in zip(port["shape"], array.shape, strict=True) if name in dims}
         )
         data = pack(array)
-        tensors += integers(len(data), array.itemsize * misaligned) + data
+        tensors += integers(len(data), slack(array.itemsize * misaligned)) + data
     tensors += integers(len(manifest["outputs"]))
     for port in manifest["outputs"]:
-        tensors += integers(port["bytes"], element_type(port).itemsize * misaligned)
+        tensors += integers(port["bytes"], slack(element_type(port).itemsize * misaligned))
     workspace = manifest["workspace_bytes"]
-    return integers(len(dims), *dims.values(), workspace, -workspace % ALIGNMENT) + tensors
+    return integers(len(dims), *dims.values(), workspace, slack(-workspace % ALIGNMENT)) + tensors
 
 
 def read_reply(manifest: Manifest, data: bytes) -> Reply:
@@ -103,10 +109,14 @@ def call(
     inputs: Sequence[Array | None],
     misaligned: bool = False,
     plugin: str | None = None,
+    at_start: bool = False,
 ) -> Reply:
-    """None is passed as a null pointer. Tensors end at a page, or if `misaligned` an element before."""
+    """None is passed as a null pointer. Tensors end at a page, or if `misaligned` an element before.
+
+    With `at_start` they start at a page instead.
+    """
     environment = os.environ | ({"QEMU_PLUGIN": plugin} if plugin else {})
-    request = write_request(manifest, inputs, misaligned)
+    request = write_request(manifest, inputs, misaligned, at_start)
     result = subprocess.run(command, input=request, capture_output=True, env=environment)
     if result.returncode != 0:
         raise CommandError(f"the runner exited with {result.returncode}: {result.stderr.decode()}")
