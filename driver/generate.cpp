@@ -24,10 +24,10 @@ void check_weights_section(const std::string& section, Weights weights) {
         "--weights-section is for weights inside the program, and --weights file leaves none there");
   const auto is_allowed = [](char next) {
     return (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z') || (next >= '0' && next <= '9') ||
-           std::string_view("._$").find(next) != std::string_view::npos;
+           std::string_view("._$,").find(next) != std::string_view::npos;
   };
   if (!std::ranges::all_of(section, is_allowed))
-    fail<UsageError>("--weights-section {:?} may hold only letters, digits and . _ $", section);
+    fail<UsageError>("--weights-section {:?} may hold only letters, digits and . _ $ ,", section);
 }
 
 void check_emit_options(const Options& options, const EmitOptions& emit) {

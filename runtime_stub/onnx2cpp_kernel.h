@@ -8,6 +8,11 @@
 
 #include "onnx2cpp_runtime.h"
 
+static_assert(sizeof(int) >= 4 && sizeof(ptrdiff_t) >= 4, "Generated code needs a CPU of at least 32 bits.");
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "Generated code needs a little-endian CPU."
+#endif
+
 // The generated math relies on infinities, NaN and the order of additions, and gains nothing from
 // -ffast-math.
 #if defined(__clang__)
@@ -70,8 +75,8 @@
 #define ONNX2CPP_MATH(function) ::function
 #define ONNX2CPP_COPY memcpy
 #define ONNX2CPP_PREFETCH(address) static_cast<void>(address)
-#define ONNX2CPP_INFINITY INFINITY
-#define ONNX2CPP_NAN NAN
+#define ONNX2CPP_INFINITY onnx2cpp_bitcast<float>(0x7f800000u)
+#define ONNX2CPP_NAN onnx2cpp_bitcast<float>(0x7fc00000u)
 #endif
 
 // GCC would repeat a load in each instruction that uses it, and wide loads are what limits a sliding window.
@@ -254,6 +259,22 @@ static inline uint32_t onnx2cpp_xgetbv() {
 }
 #else
 #include <intrin.h>
+
+// Not every Visual Studio 2017 has these.
+#if defined(_MSC_VER) && _MSC_VER < 1920
+#undef _mm256_zextps128_ps256
+#define _mm256_zextps128_ps256(x) _mm256_insertf128_ps(_mm256_setzero_ps(), x, 0)
+#define _knot_mask8(a) __mmask8(~(a))
+#define _kand_mask8(a, b) __mmask8((a) & (b))
+#define _kor_mask8(a, b) __mmask8((a) | (b))
+#define _kxor_mask8(a, b) __mmask8((a) ^ (b))
+#if !defined(_knot_mask16)
+#define _knot_mask16(a) __mmask16(~(a))
+#define _kand_mask16(a, b) __mmask16((a) & (b))
+#define _kor_mask16(a, b) __mmask16((a) | (b))
+#define _kxor_mask16(a, b) __mmask16((a) ^ (b))
+#endif
+#endif
 
 typedef __m128i onnx2cpp_i32x4;
 typedef __m256i onnx2cpp_i32x8;

@@ -26,9 +26,9 @@ typedef struct onnx2cpp_expected {
   const uint64_t* most;
 } onnx2cpp_expected;
 
-// A number that grows with the element whose bits start `word`. All NaNs come last.
-static inline uint64_t onnx2cpp_rank(const onnx2cpp_expected* type, uint64_t word) {
-  const uint64_t bits = word & (UINT64_MAX >> (64 - type->bits));
+// A number that grows with the element whose bits start `packed`. All NaNs come last.
+static inline uint64_t onnx2cpp_rank(const onnx2cpp_expected* type, uint64_t packed) {
+  const uint64_t bits = packed & (UINT64_MAX >> (64 - type->bits));
   const uint64_t magnitude = bits & ~type->sign;
   if (type->infinity == 0) return bits ^ type->sign;
   if (magnitude > type->infinity) return UINT64_MAX;
@@ -38,14 +38,14 @@ static inline uint64_t onnx2cpp_rank(const onnx2cpp_expected* type, uint64_t wor
 static inline bool onnx2cpp_is_right(const onnx2cpp_expected* expected, const unsigned char* output) {
   const size_t per_word = 64 / expected->bits;
   for (size_t i = 0; i < expected->count; ++i) {
-    const size_t word = i / per_word;
+    const size_t index = i / per_word;
     const size_t shift = i % per_word * expected->bits;
     const size_t element = i * expected->stride;
     uint64_t found = 0;
-    for (size_t byte = 8; byte-- > 0;) found = found << 8 | output[element / per_word * 8 + byte];
+    for (size_t at = 8; at-- > 0;) found = found << 8 | output[element / per_word * 8 + at];
     const uint64_t rank = onnx2cpp_rank(expected, found >> element % per_word * expected->bits);
-    if (rank < onnx2cpp_rank(expected, expected->least[word] >> shift)) return false;
-    if (rank > onnx2cpp_rank(expected, expected->most[word] >> shift)) return false;
+    if (rank < onnx2cpp_rank(expected, expected->least[index] >> shift)) return false;
+    if (rank > onnx2cpp_rank(expected, expected->most[index] >> shift)) return false;
   }
   return true;
 }

@@ -92,8 +92,16 @@ std::string print_cpp_weights(const Module& module) {
   for (int i = 0; i < length(parts); ++i)
     text += fmt::format("  unsigned char part{}[{}];\n", i, parts[i].size());
   text += fmt::format("}};\n\nextern const {} {};\n", type, module.weights_symbol());
-  if (!module.weights_section.empty())
-    text += fmt::format("__attribute__((section(\"{}\")))\n", module.weights_section);
+  if (!module.weights_section.empty()) {
+    text += fmt::format(R"(#if defined(_MSC_VER)
+#pragma section("{0}", read)
+__declspec(allocate("{0}"))
+#else
+__attribute__((section("{0}")))
+#endif
+)",
+                        module.weights_section);
+  }
   text += fmt::format("const {} {} = {{", type, module.weights_symbol());
   for (const std::string_view part : parts) {
     if (part.back() == '\0') {

@@ -5,6 +5,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSectionMachO.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -19,11 +20,24 @@ namespace {
 constexpr const char* kPasses =
     "function(sroa,simplifycfg,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
 
+/// LLVM would end the process over a section that Mach-O cannot name.
+void check_section(const std::string& name, const llvm::Triple& triple) {
+  if (name.empty() || !triple.isOSBinFormatMachO()) return;
+  llvm::StringRef segment, section;
+  unsigned attributes = 0, stub_size = 0;
+  bool has_attributes = false;
+  if (llvm::Error error = llvm::MCSectionMachO::ParseSectionSpecifier(name, segment, section, attributes,
+                                                                      has_attributes, stub_size))
+    fail<UsageError>("--weights-section {:?}: {}, such as __TEXT,__model", name,
+                     llvm::toString(std::move(error)));
+}
+
 /// A module on its way through LLVM.
 class Compilation {
  public:
   Compilation(const Module& module, const Target& target, const LlvmOptions& options)
       : module_(module), machine_(make_machine(target, options)), output_(module.name, context_) {
+    check_section(module.weights_section, machine_->getTargetTriple());
     output_.setTargetTriple(machine_->getTargetTriple());
     output_.setDataLayout(machine_->createDataLayout());
     if (machine_->isPositionIndependent()) output_.setPICLevel(llvm::PICLevel::BigPIC);
