@@ -21,6 +21,12 @@ COMMON_HEADERS = (
     "algorithm array cmath filesystem fmt/format.h fmt/ranges.h functional map memory numeric optional "
     "ranges set span string unordered_map variant vector"
 )
+# What these include is generated from a user's model or by a test, or is Windows's.
+WITHOUT_HEADERS = [
+    ROOT / "samples/audio/main.cpp",
+    ROOT / "tests/end_to_end/portable/main.c",
+    ROOT / "tests/end_to_end/portable/as_msvc.h",
+]
 
 Command = list[str | Path]
 
@@ -46,10 +52,12 @@ def precompile_headers(folder: Path) -> list[str]:
 def tidy_command(file: Path, precompiled: list[str]) -> Command:
     command: Command = [CLANG_TIDY, "--quiet", file]
     stub = ROOT / "runtime_stub"
-    if file.parent in (ROOT / "samples/cortex_m", ROOT / "samples/make"):
+    if file.parent in (ROOT / "samples/cortex_m", ROOT / "samples/make", ROOT / "samples/web"):
         # This build does not generate their headers. That of samples/digits has the same names, one aside.
         model = ROOT / "build/samples/digits/onnx2cpp_models/classifier"
         return [*command, "--", "-std=gnu99", "-I", model, "-DCLASSIFIER_LAYER_COUNT=1"]
+    if file.parent == ROOT / "samples/audio":
+        return [*command, "--", "-xc++", "-std=c++17"]
     if file == stub / "onnx2cpp_arm.h":
         helium = ["--target=thumbv8.1m.main-none-eabihf", "-mcpu=cortex-m55", "-DONNX2CPP_USE_HELIUM"]
         return [*command, "--", "-xc++", "-std=c++11", "-ffreestanding", *helium]
@@ -69,6 +77,7 @@ def commands(files: list[Path], tidy_headers: bool, fix: bool, precompiled: list
     python = [file for file in files if file.suffix == ".py"]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     tidy = [f for f in native if tidy_headers or f.suffix != ".h" or f.is_relative_to(ROOT / "runtime_stub")]
+    tidy = [file for file in tidy if file not in WITHOUT_HEADERS]
 
     ruff: Command = [sys.executable, "-m", "ruff"]
     batches: list[tuple[Command, list[Path]]] = [

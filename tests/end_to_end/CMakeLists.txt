@@ -19,12 +19,13 @@ endfunction()
 
 foreach(name IN ITEMS errors limits containment output_folder generated_code commands verify traps containers
     state weights_file custom_operators broadcasting element_types operator_cases random data_dependent classical_ml optimize
-    dispatch threads arm narrow_weights page self_test)
+    dispatch threads arm narrow_weights page self_test samples)
   onnx2cpp_end_to_end_test(${name} 1 test_${name}.py)
 endforeach()
 
 onnx2cpp_end_to_end_test(quantize 1 test_quantize.py)
 onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
+onnx2cpp_end_to_end_test(portable 10 test_portable.py -k "not under_wine")
 onnx2cpp_end_to_end_test(fuzz 10 ../fuzz)
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)

@@ -1,5 +1,5 @@
 // All the C library that generated code may need, for Linux on Arm and RISC-V.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 #include <stddef.h>
 
 int main(void);
@@ -27,4 +27,4 @@ void _start(void) {
   __asm__ volatile("mov x0, %0; mov x8, 93; svc 0" : : "r"(status));
 #endif
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
