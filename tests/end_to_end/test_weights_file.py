@@ -1,9 +1,11 @@
 """--weights file, and the progress of the long runs that it goes with."""
 
+import fcntl
 import json
 import os
 import pty
 import select
+import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -81,16 +83,17 @@ def test_verify_uses_the_file(model, options):
 
 
 def test_progress_shows_only_on_a_terminal():
-    """Each run waits for its model to arrive through a pipe, until one of them has shown progress."""
-    contents = write_model(DENSE).read_bytes()
+    """A lease on the model keeps each run from opening it, until one of them has shown progress."""
+    model = write_model(DENSE)
     screen, terminal = pty.openpty()
-    runs = []
-    for name, errors in (("piped.onnx", subprocess.PIPE), ("shown.onnx", terminal)):
-        os.mkfifo(name)
-        runs.append(subprocess.Popen([ONNX2CPP, name], stdout=subprocess.DEVNULL, stderr=errors))
-    appeared = select.select([screen], [], [], 60)[0]
-    for name in ("piped.onnx", "shown.onnx"):
-        Path(name).write_bytes(contents)
+    with model.open("r+b") as leased:
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)  # Unlike SIGIO, it is ignored.
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        runs = [
+            subprocess.Popen([ONNX2CPP, model, "-o", name], stdout=subprocess.DEVNULL, stderr=errors)
+            for name, errors in (("piped", subprocess.PIPE), ("shown", terminal))
+        ]
+        appeared = select.select([screen], [], [], 30)[0]
     assert [run.wait() for run in runs] == [0, 0]
     assert appeared and runs[0].stderr.read() == b""
     os.write(terminal, b"$")
