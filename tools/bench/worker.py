@@ -30,6 +30,20 @@ def _run(feeds: Feeds) -> list[Array]:
     return _runner.run(feeds)
 
 
+def _thread_times() -> dict[int, int]:
+    tasks = Path("/proc/self/task").iterdir()
+    return {int(task.name): int((task / "schedstat").read_text().split()[0]) for task in tasks}
+
+
+def _spread_threads(cores: list[int]) -> None:
+    """Gives each of the busiest threads a core of its own. Linux may leave them all on one."""
+    before = _thread_times()
+    _runner.best_seconds(0.02)
+    busy = {thread: time - before.get(thread, 0) for thread, time in _thread_times().items()}
+    for thread, core in zip(sorted(busy, key=lambda each: -busy[each]), cores, strict=False):
+        os.sched_setaffinity(thread, [core])
+
+
 def _best_seconds(budget: float) -> float:
     return _runner.best_seconds(budget)
 
@@ -93,6 +107,8 @@ class Worker:
         return self.call(_run, feeds)
 
     def best_seconds(self, budget: float) -> float:
+        if len(self.cores) > 1:
+            self.call(_spread_threads, self.cores)
         return self.call(_best_seconds, budget)
 
     def close(self) -> None:
