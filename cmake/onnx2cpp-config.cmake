@@ -92,7 +92,8 @@ endfunction()
 function(onnx2cpp_add_model library)
   # Each of these is an option of the command. The plural of one that may be repeated takes a list.
   set(flags PROFILE SELF_TEST)
-  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI OPTIMIZE MAX_RAM THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE)
+  set(single NAME TARGET EMIT TRIPLE FLOAT_ABI OPTIMIZE MAX_RAM THREADS TILE_ROWS WEIGHTS WEIGHTS_SECTION WEIGHT_TYPE
+    ARITHMETIC)
   set(repeated DIMS SHAPES BOUNDS CONSTS INPUTS OUTPUTS STATES CUSTOM_OPS CUSTOM_NODES CUSTOM_OUTPUTS)
   cmake_parse_arguments(PARSE_ARGV 1 arg "${flags}" "MODEL;${single}" "DEPENDS;${repeated}")
   set(caller "onnx2cpp_add_model(${library})")

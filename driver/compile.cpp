@@ -53,6 +53,12 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   const std::string name = model_name(options.name, file);
   check_options(options, name);
   const TargetList list = parse_targets(options.target);
+  if (options.float16_arithmetic && std::ranges::none_of(list.targets, &Target::half_arithmetic)) {
+    fail<UsageError>(
+        "--arithmetic float16 needs a target that has it, such as cortex-a55 or cortex-a76, and {:?} does "
+        "not",
+        options.target);
+  }
   const auto observe = [&](std::string_view stage, const std::function<std::string()>& print) {
     if (options.dump && options.dump_after.contains(std::string(stage))) options.dump(stage, print());
   };
@@ -64,10 +70,11 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   announce(options, "optimising");
   std::vector<kernel::Variant> variants;
   for (const Target& target : list.targets) {
-    variants.push_back({target, passes::schedule_graph(model.graph, target,
-                                                       {options.tile_rows, length(model.signature.states),
-                                                        observe, options.threads, options.weight_type,
-                                                        options.optimize, options.max_ram})});
+    variants.push_back(
+        {target, passes::schedule_graph(
+                     model.graph, target,
+                     {options.tile_rows, length(model.signature.states), observe, options.threads,
+                      options.weight_type, options.optimize, options.max_ram, options.float16_arithmetic})});
   }
 
   announce(options, "generating kernels");

@@ -19,19 +19,20 @@
 // take in a rotation or a shift, and it has none for SMMUL and SMMLA.
 
 /// `x >> Shift`, clamped to a signed or an unsigned number of `Bits`.
-#define ONNX2CPP_DEFINE_SATURATE(name)                                                     \
-  template <int Bits, int Shift = 0>                                                       \
-  ONNX2CPP_INLINE int32_t onnx2cpp_##name(int32_t x) {                                     \
-    int32_t result;                                                                        \
-    if (Shift == 0) {                                                                      \
-      __asm__(#name " %0, %2, %1" : "=r"(result) : "r"(x), "n"(Bits));                     \
-    } else {                                                                               \
-      __asm__(#name " %0, %2, %1, asr %3" : "=r"(result) : "r"(x), "n"(Bits), "n"(Shift)); \
-    }                                                                                      \
-    return result;                                                                         \
+#define ONNX2CPP_DEFINE_SATURATE(name, least)                                                       \
+  template <int Bits, int Shift = 0>                                                                \
+  ONNX2CPP_INLINE int32_t onnx2cpp_##name(int32_t x) {                                              \
+    int32_t result;                                                                                 \
+    if (Shift == 0) {                                                                               \
+      __asm__(#name " %0, %2, %1" : "=r"(result) : "r"(x), "n"(Bits));                              \
+    } else {                                                                                        \
+      __asm__(#name " %0, %2, %1, asr %3" : "=r"(result) : "r"(x), "n"(Bits), "n"(Shift));          \
+    }                                                                                               \
+    if (result < (least) || result > (least) + ((int64_t(1) << Bits) - 1)) __builtin_unreachable(); \
+    return result;                                                                                  \
   }
-ONNX2CPP_DEFINE_SATURATE(ssat)
-ONNX2CPP_DEFINE_SATURATE(usat)
+ONNX2CPP_DEFINE_SATURATE(ssat, -(int64_t(1) << (Bits - 1)))
+ONNX2CPP_DEFINE_SATURATE(usat, 0)
 
 #if defined(__ARM_FEATURE_SIMD32)
 /// Bytes 0 and 2 of the rotated word, as signed 16-bit halves.
@@ -74,7 +75,13 @@ ONNX2CPP_DEFINE_MULTIPLY_ADD(smlabb)
 ONNX2CPP_DEFINE_MULTIPLY_ADD(smlabt)
 ONNX2CPP_DEFINE_MULTIPLY_ADD(smlatb)
 ONNX2CPP_DEFINE_MULTIPLY_ADD(smlatt)
-ONNX2CPP_DEFINE_MULTIPLY_ADD(smmla)
+
+/// What it adds to is most often shared, and must outlive it.
+ONNX2CPP_INLINE int32_t onnx2cpp_smmla(int32_t sum, int32_t a, int32_t b) {
+  int32_t result;
+  __asm__("smmla %0, %1, %2, %3" : "=r"(result) : "r"(a), "r"(b), "r"(sum));
+  return result;
+}
 #endif
 
 #if defined(__ARM_FP)

@@ -46,13 +46,15 @@ static_assert(sizeof(int) >= 4 && sizeof(ptrdiff_t) >= 4, "Generated code needs 
 
 // For kernels whose products take several instructions. Before it allocates registers, GCC would move those
 // so far from their uses that it spills the sums.
-// On a Cortex-M it would also hoist operands out of loops, only to keep them on the stack.
+// On a Cortex-M it would also hoist operands out of loops, only to keep them on the stack, copy pointers to
+// step them, and spend two instructions on each byte to store four at once.
 #if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12 && defined(__ARM_ARCH_PROFILE) && \
     __ARM_ARCH_PROFILE == 'M'
 #define ONNX2CPP_UNSCHEDULED_KERNEL                                                                         \
   __attribute__((noipa,                                                                                     \
                  optimize("no-predictive-commoning", "no-schedule-insns", "no-tree-ter", "no-tree-reassoc", \
-                          "no-tree-loop-im", "no-tree-pre", "no-move-loop-invariants", "no-gcse")))
+                          "no-tree-loop-im", "no-tree-pre", "no-move-loop-invariants", "no-gcse",           \
+                          "no-store-merging", "no-tree-slp-vectorize", "no-auto-inc-dec")))
 #elif defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 12
 #define ONNX2CPP_UNSCHEDULED_KERNEL \
   __attribute__((                   \
@@ -381,20 +383,34 @@ static inline void onnx2cpp_store_low(void* address, __m128i low) {
 #include <arm_neon.h>
 
 // Where -mcpu already gives dot products, the attribute would only stop helpers from being inlined.
-#if defined(__ARM_FEATURE_DOTPROD)
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
 #define ONNX2CPP_DOT_PRODUCTS
 #else
-#define ONNX2CPP_DOT_PRODUCTS ONNX2CPP_TARGET("arch=armv8.2-a+dotprod")
+#define ONNX2CPP_DOT_PRODUCTS ONNX2CPP_TARGET("arch=armv8.2-a+dotprod+fp16")
 #endif
 
-/// The upper half of ID_AA64ISAR0_EL1, which Linux lets programs read. Elsewhere every feature is assumed.
-static inline uint32_t onnx2cpp_arm_features() {
-  uint64_t features = UINT64_MAX;
-#if defined(__linux__)
-  __asm__ volatile("mrs %0, ID_AA64ISAR0_EL1" : "=r"(features));
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_MATMUL_INT8) && \
+    defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+#define ONNX2CPP_MATRIX_PRODUCTS
+#else
+#define ONNX2CPP_MATRIX_PRODUCTS ONNX2CPP_TARGET("arch=armv8.2-a+dotprod+fp16+i8mm")
 #endif
-  return uint32_t(features >> 32);
-}
+
+/// These give 32 bits of an ID register, which Linux lets programs read. Elsewhere every feature is assumed.
+#if defined(__linux__)
+#define ONNX2CPP_DEFINE_ID_REGISTER(name, first_bit)               \
+  static inline uint32_t onnx2cpp_arm_##name() {                   \
+    uint64_t bits;                                                 \
+    __asm__ volatile("mrs %0, ID_AA64" #name "_EL1" : "=r"(bits)); \
+    return uint32_t(bits >> first_bit);                            \
+  }
+#else
+#define ONNX2CPP_DEFINE_ID_REGISTER(name, first_bit) \
+  static inline uint32_t onnx2cpp_arm_##name() { return UINT32_MAX; }
+#endif
+ONNX2CPP_DEFINE_ID_REGISTER(ISAR0, 32)
+ONNX2CPP_DEFINE_ID_REGISTER(ISAR1, 32)
+ONNX2CPP_DEFINE_ID_REGISTER(PFR0, 16)
 
 static inline uint8x16_t onnx2cpp_load_bytes(const void* address) {
   return vld1q_u8(static_cast<const uint8_t*>(address));
@@ -456,6 +472,29 @@ static inline int32x4_t onnx2cpp_multiply_high(int32x4_t a, int32x4_t b) {
                     vreinterpretq_s32_s64(vmull_high_s32(a, b)));
 }
 
+/// These saturate. The vectors stay of one type, whatever their lanes hold.
+static inline int32x4_t onnx2cpp_pack_halves(int32x4_t a, int32x4_t b) {
+  return vreinterpretq_s32_s16(vqmovn_high_s32(vqmovn_s32(a), b));
+}
+
+static inline int32x4_t onnx2cpp_add_halves(int32x4_t a, int32x4_t b) {
+  return vreinterpretq_s32_s16(vqaddq_s16(vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b)));
+}
+
+static inline int32x4_t onnx2cpp_pack_bytes(int32x4_t a, int32x4_t b) {
+  return vreinterpretq_s32_s8(
+      vqmovn_high_s16(vqmovn_s16(vreinterpretq_s16_s32(a)), vreinterpretq_s16_s32(b)));
+}
+
+static inline float32x4_t onnx2cpp_sum_float16(int32x4_t pairs) {
+  const float16x8_t halves = vreinterpretq_f16_s32(pairs);
+  return vpaddq_f32(vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves));
+}
+
+static inline int8x16_t onnx2cpp_low_halves(int32x4_t a, int32x4_t b) {
+  return vreinterpretq_s8_s32(vcombine_s32(vget_low_s32(a), vget_low_s32(b)));
+}
+
 /// The first two bytes of every lane, and then the last two.
 static inline int8x16_t onnx2cpp_pairs(int32x4_t lanes) {
   const uint8x16_t order = vcombine_u8(vcreate_u8(0x0d0c090805040100), vcreate_u8(0x0f0e0b0a07060302));
@@ -470,3 +509,27 @@ static inline int8x16_t onnx2cpp_pairs(int32x4_t lanes) {
 #endif
 
 #endif  // ONNX2CPP_USE_NEON
+
+#if defined(ONNX2CPP_USE_SVE) && !defined(ONNX2CPP_SVE)
+#if defined(__ARM_FEATURE_SVE_MATMUL_INT8) && defined(__ARM_FEATURE_DOTPROD)
+#define ONNX2CPP_SVE
+#else
+#define ONNX2CPP_SVE ONNX2CPP_TARGET("arch=armv8.2-a+dotprod+fp16+i8mm+sve")
+#endif
+
+#include <arm_sve.h>
+
+static inline uint32_t onnx2cpp_has_sve256() {
+  uint64_t bytes = 32;
+#if defined(__linux__)
+  // The word is RDVL X0, which an assembler without SVE would refuse by name.
+  __asm__ volatile(".inst 0x04bf5020\n\tmov %0, x0" : "=r"(bytes) : : "x0");
+#endif
+  return bytes == 32 ? 1 : 0;
+}
+
+static inline const uint8_t* onnx2cpp_bytes(const void* address) {
+  return static_cast<const uint8_t*>(address);
+}
+static inline uint8_t* onnx2cpp_bytes(void* address) { return static_cast<uint8_t*>(address); }
+#endif  // ONNX2CPP_USE_SVE

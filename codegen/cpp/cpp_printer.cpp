@@ -34,6 +34,8 @@ std::string preamble(const Module& module, const Target& target) {
       module.name, target_names(module, target));
   if (target.architecture == Architecture::X86) text += "#define ONNX2CPP_USE_X86\n";
   if (target.architecture == Architecture::AArch64) text += "#define ONNX2CPP_USE_NEON\n";
+  const auto uses_sve = [&](const Function& function) { return target_of(function, target).has("sve"); };
+  if (std::ranges::any_of(module.functions, uses_sve)) text += "#define ONNX2CPP_USE_SVE\n";
   const bool is_arm = uses_arm_header(target);
   for (const auto& [feature, macro] : {std::pair("dsp", "DSP"), {"neon", "NEON"}, {"mve.fp", "HELIUM"}}) {
     if (is_arm && target.has(feature)) text += format("#define ONNX2CPP_USE_{}\n", macro);
@@ -67,11 +69,17 @@ bool widens_vectors(const Function& function) {
 std::string attributes(const Function& function, const Target& target) {
   if (function.role != Function::Role::Kernel) return "";
   // An in-order CPU loses more by waiting for each result than by spills, unless it has few registers.
-  const bool keeps_order = target.is_microcontroller() || (widens_vectors(function) && !target.in_order);
+  const bool keeps_order =
+      target.is_microcontroller() ||
+      (!target.in_order && (target.architecture == Architecture::AArch64 || widens_vectors(function)));
   const std::string_view kind = keeps_order ? "ONNX2CPP_UNSCHEDULED_KERNEL" : "ONNX2CPP_KERNEL";
   if (target.architecture == Architecture::X86)
     return format("{} ONNX2CPP_TARGET(\"{}\")\n", kind, fmt::join(target.features, ","));
-  return format("{}{}\n", kind, uses_optional_feature(function) ? " ONNX2CPP_DOT_PRODUCTS" : "");
+  if (!uses_optional_feature(function)) return format("{}\n", kind);
+  return format("{} ONNX2CPP_{}\n", kind,
+                target.has("sve")    ? "SVE"
+                : target.has("i8mm") ? "MATRIX_PRODUCTS"
+                                     : "DOT_PRODUCTS");
 }
 
 }  // namespace

@@ -246,6 +246,11 @@ class FunctionPrinter {
         (value.reads_memory && user.before.memory != value.before.memory)) {
       return false;
     }
+    // Neighbouring loads must stay together to become one instruction.
+    const bool is_product = use.op == Op::Fma || use.op == Op::FmaLane || use.op == Op::FmaFloat16 ||
+                            (use.op >= Op::Dot && use.op <= Op::DotPairs);
+    if (target_.paired_loads && is_product && instruction.op == Op::Load && instruction.type.lanes > 1)
+      return false;
     // A loop tests its end on every trip.
     if (use.op == Op::For) return is_fixed && use.operands[0] == id;
     // Arithmetic inside `?:` becomes a branch, which GCC 12 can miscompile when it vectorises.
@@ -297,7 +302,8 @@ class FunctionPrinter {
     }
     value.is_inlined = can_inline(id);
     if (value.is_inlined) return;
-    const bool is_shared_vector = instruction.op == Op::Load && instruction.type.lanes > 4 && value.count > 1;
+    const bool is_shared_vector = instruction.op == Op::Load && target_.architecture == Architecture::X86 &&
+                                  instruction.type.lanes > 4 && value.count > 1;
     define(id, names.numbered(stem(id)),
            is_shared_vector ? format("ONNX2CPP_ONCE({})", value.text) : value.text, indent);
     if (value.count == 0) discard(id, indent);

@@ -140,6 +140,10 @@ std::string type_name(ValueType type, const Target& target) {
   if (type.is_pointer()) return pointee_name(type) + "*";
   if (type.lanes == 1) return c_type(type.element);
   if (target.architecture == Architecture::Wasm) return "v128_t";
+  if (target.has("sve"))
+    return type.element == Type::Bool
+               ? "svbool_t"
+               : format("sv{}", is_float(type.element) ? "float32_t" : c_type(type.element));
   if (target.architecture != Architecture::X86) {
     if (type.element == Type::Bool && target.has("mve.fp")) return "mve_pred16_t";
     if (type.element == Type::Float32) return "float32x4_t";
@@ -161,6 +165,7 @@ std::string literal_text(Scalar value, int lanes, const Target& target) {
   if (lanes == 1) return scalar_text(value);
   const bool is_mask = value.type == Type::Bool;
   if (is_mask && target.has("mve.fp")) return value.bits != 0 ? "mve_pred16_t(0xffff)" : "mve_pred16_t(0)";
+  if (is_mask && target.has("sve")) return value.bits != 0 ? "svptrue_b32()" : "svpfalse_b()";
   if (target.architecture != Architecture::X86) {
     if (is_mask) value = Scalar::from_int(Type::UInt32, -value.as_int());
     if (target.architecture == Architecture::Wasm) {
@@ -168,7 +173,7 @@ std::string literal_text(Scalar value, int lanes, const Target& target) {
       return format("wasm_{}32x4_splat({})", kind, scalar_text(value));
     }
     const std::string_view suffix = is_float(value.type) ? "f32" : value.type == Type::Int32 ? "s32" : "u32";
-    return format("vdupq_n_{}({})", suffix, scalar_text(value));
+    return format("{}_n_{}({})", target.has("sve") ? "svdup" : "vdupq", suffix, scalar_text(value));
   }
   const std::string mm = lanes == 4 ? "_mm" : format("_mm{}", 32 * lanes);
   if (is_mask && target.has("avx512vl")) {

@@ -41,8 +41,16 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(Dot)          /* (sum, a, b): adds to each Int32 lane the products of its four bytes in a and */ \
                   /* b, which are Int32 too. b's are signed, and a's are if n is 1 */                \
   X(DotLane)      /* (sum, a, b): signed Dot with lane n of b, or a scalar. Made by selection */     \
+  X(DotPairs)     /* (sum, w, a, b): in each four lanes, adds to lane 2i the products of the signed */ \
+                  /* bytes in w's lanes 2i and 2i + 1 with a's first two, and to lane 2i + 1, b's */ \
+  X(PackHalves)   /* (a, b): their Int32 lanes in turn, each clamped to a signed half of a lane */   \
+  X(AddHalves)    /* (a, b): adds signed halves, and clamps */                                       \
+  X(PackBytes)    /* (a, b): their signed halves in turn, each clamped to a signed byte */           \
   X(DotAll)       /* (sum, a, b): adds to the Int32 scalar the products of all the signed bytes */   \
                   /* of a and b, which are Int32 of any one width */                                 \
+  X(ToFloat16)    /* (floats): the bits of each as a float16, in an Int32 */                         \
+  X(FmaFloat16)   /* (sum, a, b): sum + a * b, where each Int32 holds two float16 */                 \
+  X(SumFloat16)   /* (pairs): the Float32 sum of the two float16 in each Int32 */                    \
   X(WidenPair)    /* (word): its bytes n and n + 2, sign-extended to 16-bit halves. n is 0 or 1. */  \
                   /* This and the next three take and give Int32 scalars */                          \
   X(WidenPairAdd) /* (halves, word): adds WidenPair to the halves, each of which wraps */            \
@@ -52,10 +60,11 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(MultiplyHighAdd) /* (sum, a, b): sum + MultiplyHigh(a, b) */                                     \
   X(SaturateSigned) /* (a[, literal shift]): a >> shift, clamped to n bits. Made by selection */     \
   X(SaturateUnsigned) /* the same, to [0, 2^n - 1]. Made by selection */                             \
-  X(AddScalar)    /* (vector, scalar): Add of a Splat. Made by selection, as are the next three */   \
+  X(AddScalar)    /* (vector, scalar): Add of a Splat. Made by selection, as are the next four */    \
   X(SubScalar)    /* (vector, scalar) */                                                             \
   X(MulScalar)    /* (vector, scalar) */                                                             \
   X(FmaScalar)    /* (vector, scalar, vector) */                                                     \
+  X(FmaOntoScalar) /* (vector, scalar, vector): the vectors' product, plus the scalar */            \
   X(Splat)        /* (scalar) */                                                                     \
   X(SplatLane)    /* (vector): lane n in every lane */                                               \
   X(Pack)         /* (one scalar for each lane) */                                                   \
@@ -99,7 +108,7 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
                   /* parallel_for, or in turn if that is null. Arguments are pointers or Index */    \
   X(CpuSupported) /* (): whether this CPU has the features of the target `name`, or if that is */    \
                   /* empty, those that the kernels need. Selection expands it */                     \
-  X(Cpuid)        /* (leaf, subleaf): x86's register n, as UInt32. Made by selection */              \
+  X(Cpuid)        /* (leaf, subleaf): x86's register n, or an ArmRegister. Made by selection */      \
   X(Xgetbv)       /* (): x86's enabled register state, as UInt32. Made by selection */               \
   X(Break)        /* (): leaves the innermost For. Last in its block */                              \
   X(Return)       /* (Int32), last in its block */                                                   \

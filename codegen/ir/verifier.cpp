@@ -47,7 +47,12 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     case Op::WidenPairAdd: return has_words(2, 1) && immediate_is_below(2);
     case Op::DualMultiplyAdd: return has_words(3, 1);
     case Op::HalfMultiplyAdd: return has_words(3, 1) && immediate_is_below(4);
+    case Op::FmaFloat16:
     case Op::MultiplyHighAdd: return has_words(3, instruction.type.lanes);
+    case Op::DotPairs: return has_words(4, instruction.type.lanes);
+    case Op::PackHalves:
+    case Op::AddHalves:
+    case Op::PackBytes: return has_words(2, instruction.type.lanes);
     case Op::Splat: return type(0) == number(instruction.type.element);
     case Op::Pack: return count == instruction.type.lanes;
     case Op::Extract:

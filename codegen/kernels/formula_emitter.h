@@ -40,7 +40,11 @@ class FormulaEmitter {
 
   /// A scalar if the value is the same in all the point's lanes.
   Value emit(int value, Point& point);
+  /// It may hold the result back, to store it with the next ones. `finish_stores` ends that.
   void store_result(Point& point);
+  void finish_stores();
+  /// The factors of a dot product, where the tiling spreads its weights.
+  Values spread_factors(int data, int weights, const Point& point);
   /// The first or second pair of the four Int16 that a load of a dual multiplication stands for.
   Value load_pair(int value, const Point& point, int which);
   /// Stores the results at the point, for all of the tiling's interleaved axis.
@@ -57,7 +61,12 @@ class FormulaEmitter {
   Value load(int value, Point& point);
   Value load_indexed(int value, Point& point, const Dim& address);
   Value load_transposed(int value, const Point& point);
+  void load_neighbour(int value, const Point& point);
+  bool hold_codes(Point& point);
+  Value stored_form(int value, Point& point);
   Dim address(int value, const ir::Location& location, std::span<const Dim> position) const;
+  Dim element_at(int value, std::span<const Dim> position) const;
+  bool needs_own_pointer(int value) const;
   /// A pointer, and the element from there, that a load reads at a position, its lookups aside.
   std::pair<Value, Dim> reach(int value, std::span<const Dim> position);
   Dim as_dim(Value lookup, const ir::Buffer& buffer);
@@ -70,6 +79,12 @@ class FormulaEmitter {
   std::map<int, Memory> memory_;
   const std::vector<Span>& box_;
   std::map<int, Panels> panels_;
+  /// 8-bit results that lie side by side from `start` on, before they are clamped and given `zero_point`.
+  struct {
+    Values vectors;
+    Dim start;
+    int64_t zero_point = 0;
+  } held_;
 };
 
 }  // namespace onnx2cpp::kernel

@@ -29,6 +29,7 @@ class LoopNest {
       } else {
         emit_tile(builder_, facts_, tiling_, formula_, cursor_);
       }
+      formula_.finish_stores();
       return;
     }
     const auto [axis, step] = tiling_.loops[level];
@@ -97,12 +98,14 @@ class LoopNest {
       const Dim first = min(begin + ceil_div(low - begin, step) * step, end);
       const Dim last = high == end ? end : max(begin + floor_div(high - begin, step) * step, first);
       if ((ceil_div(first - begin, step) + ceil_div(end - last, step)).value() <= kMostBorderTiles) {
-        const auto peel = [&](const Dim& from, const Dim& to) {
-          for (int64_t at = from.value(); at < to.value(); at += step) walk.piece(at, min(to - at, step));
+        const auto peel = [&](const Dim& from, const Dim& to, int task) {
+          walk.in_task(task, [&] {
+            for (int64_t at = from.value(); at < to.value(); at += step) walk.piece(at, min(to - at, step));
+          });
         };
-        peel(begin, first);
+        peel(begin, first, 0);
         cover_interior(first, last);
-        peel(last, end);
+        peel(last, end, walk.tasks - 1);
         return;
       }
     }

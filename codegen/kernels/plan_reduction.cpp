@@ -44,6 +44,10 @@ class Planner {
         operands_(facts.loads(Part::Terms)),
         best_(stage_) {
     for (int axis = stage_.output_rank; axis < stage_.rank(); ++axis) window_size_ *= facts.extent(axis);
+    // Arm has no operands in memory, so compilers give each literal a register.
+    const auto literals =
+        std::ranges::count(stage_.formula, ir::Expression::Kind::Literal, &ir::Expression::kind);
+    if (target_.paired_loads) hoisted_literals_ = std::clamp<int64_t>(literals - 1, 0, 8);
   }
 
   Tiling run() {
@@ -69,6 +73,7 @@ class Planner {
         for (const int group : {0, 2, 4}) try_vectors_of_terms({axis, pixel_axis, shared_taps, 1}, group);
       }
     }
+    unroll_small_window();
     block_for_cache(best_.column_axis);
     constexpr int64_t kFewestTermsToHideAMiss = 16;
     best_.prefetches_epilogue =
@@ -84,6 +89,13 @@ class Planner {
   int64_t most_pixels(int axis) const {
     if (!facts_.favors_size) return std::min(extent(axis), kMostPixels);
     return facts_.is_guarded(axis) ? 1 : std::min<int64_t>(extent(axis), 2);
+  }
+
+  /// The cycles to fetch a tile's code once. That keeps the tiles of small or slow reductions small.
+  double fetching_cost(const Axes& axes, int64_t vectors) const {
+    if (facts_.is_contraction()) return 0;
+    const double terms = (facts_.compute_cost(Part::Terms) + 1) * real(extent(axes.taps));
+    return kLatency * real(vectors) * (terms + facts_.compute_cost(Part::Epilogue) + 1);
   }
 
   /// How many times the tiles along two axes are repeated along the others.
@@ -115,6 +127,22 @@ class Planner {
 
   bool emulates_dot() const { return facts_.multiplies_bytes() && !target_.dot_product; }
 
+  /// Whether dot products can take the channels of a depthwise stage as they lie. See
+  /// Tiling::spreads_weights.
+  bool can_spread(int axis) const {
+    const std::optional<std::pair<int, int>> bytes = facts_.single_bytes();
+    return bytes && target_.multiply_by_lane && axis >= 0 && operands_.size() == 2 &&
+           std::ranges::count(operands_, bytes->first) == 1 &&
+           std::ranges::count(operands_, bytes->second) == 1 &&
+           stage_.formula[bytes->first].operands.empty() && facts_.is_contiguous(bytes->first, axis) &&
+           !facts_.can_repack(bytes->first) && is_panel(bytes->second, axis);
+  }
+
+  bool is_panel(int load, int axis) const {
+    return facts_.varies(load, axis) && facts_.can_repack(load) && facts_.has_fixed_extent(axis) &&
+           !facts_.is_guarded(axis);
+  }
+
   double combining_cost() const {
     if (emulates_dot()) return 2;
     return target_.fused_multiply_add || !facts_.is_contraction() ? 0.5 : 1;
@@ -125,6 +153,7 @@ class Planner {
                    int64_t terms = 1) const {
     const auto [axis, pixel_axis, taps, most_columns] = axes;
     double loads = 0;
+    const bool spreads = vector_axis == axis && can_spread(axis);
     for (const int load : operands_) {
       double pixel_loads = facts_.varies(load, pixel_axis) ? real(pixels) : 1;
       if (taps >= 0 && pixel_loads > 1) {
@@ -140,11 +169,19 @@ class Planner {
       if (target_.is_microcontroller() && is_narrow(stage_.formula[load].type) &&
           is_float(stage_.formula[stage_.reduction()].type))
         each *= 2;
-      loads += each * pixel_loads * (facts_.varies(load, axis) ? real(columns) : 1);
+      // Helium's widening loads reach 127 bytes, and each farther one needs an addition.
+      if (target_.is_microcontroller() && is_narrow(stage_.formula[load].type) && pixel_axis >= 0 &&
+          facts_.stride(load, pixel_axis).max() > 127)
+        each += 0.5;
+      // One load of bytes serves four vectors of sums.
+      const int64_t vectors = spreads && !facts_.can_repack(load) ? (columns + 3) / 4 : columns;
+      loads += each * pixel_loads * (facts_.varies(load, axis) ? real(vectors) : 1);
     }
     const double each_pixel = facts_.compute_cost(Part::Terms, pixel_axis);
-    const double arithmetic = real(columns) * (real(pixels) * (combining_cost() + each_pixel) +
-                                               facts_.compute_cost(Part::Terms) - each_pixel);
+    // No instruction takes two float16 from a lane, so they are first copied to all.
+    const double copies = facts_.multiplies_halves() && target_.multiply_by_lane ? real(pixels) / 2 : 0;
+    const double arithmetic = copies + real(columns) * (real(pixels) * (combining_cost() + each_pixel) +
+                                                        facts_.compute_cost(Part::Terms) - each_pixel);
     // Weights that do not stay in the first-level cache come at the second's pace.
     const double panel_bytes = real(window_size_ * count * 4) * real(columns) / real(terms);
     if (target_.has_caches && pixels > 1 && facts_.is_contraction() &&
@@ -161,11 +198,11 @@ class Planner {
         pixels > 1 && std::ranges::any_of(operands_, [&](int load) {
           return (axes.columns < 0 || facts_.varies(load, axes.columns)) && !facts_.varies(load, axes.pixels);
         });
-    const int64_t temporaries =
-        (target_.fused_multiply_add ? 1 : 2) + (facts_.compute_cost(Part::Terms) > 0 ? 4 : 0);
+    const int64_t temporaries = (target_.fused_multiply_add && !facts_.multiplies_halves() ? 1 : 2) +
+                                (facts_.compute_cost(Part::Terms) > 0 ? 4 : 0);
     // Emulating a dot product splits each operand in two.
     return (temporaries + (holds_columns ? columns * extent(axes.taps) : 0)) * (emulates_dot() ? 2 : 1) +
-           (emulates_dot() ? 2 : 0);
+           (emulates_dot() ? 2 : 0) + hoisted_literals_;
   }
 
   /// The window axis to run innermost: the longest on which no guard depends, as channels are.
@@ -184,6 +221,16 @@ class Planner {
              return !facts_.varies(load, axis) && facts_.is_contiguous(load, depth) &&
                     !is_narrow(stage_.formula[load].type);
            });
+  }
+
+  /// The vectors of data that one trip along the depth takes lane by lane. They divide it evenly.
+  int64_t lane_steps(int depth, int64_t columns, int64_t pixels) const {
+    constexpr int64_t kMostVectors = 60;
+    constexpr int64_t kReach = 16;  // Of a paired load, in steps of one column.
+    if (target_.in_order || facts_.favors_size || !facts_.has_fixed_extent(depth)) return 1;
+    int64_t steps = std::min<int64_t>({kMostVectors / (columns * pixels), kReach / columns, 4});
+    while (steps > 1 && extent(depth) % (steps * target_.min_lanes) != 0) --steps;
+    return steps;
   }
 
   /// Independent sums for each result, where the tile alone would wait for its own additions.
@@ -228,6 +275,7 @@ class Planner {
                   real(std::min(extent(axis), border_width(axis)));
         }
         if (axes.most_columns <= 2) cost *= kUnrollingPenalty;
+        cost += fetching_cost(axes, columns * pixels);
         // The remainder of a run-time extent is covered by halving the tile, again and again.
         if (pixel_axis >= 0 && !stage_.space[pixel_axis].is_constant() &&
             !std::has_single_bit(static_cast<uint64_t>(pixels)))
@@ -242,12 +290,12 @@ class Planner {
         best_.chains = static_cast<int>(chains);
         best_.slides = taps >= 0;
         best_.by_lane_axis = by_lane ? depth : -1;
-        run_innermost(depth, by_lane ? target_.min_lanes : chains);
+        best_.spreads_weights = vectors && can_spread(axis);
+        best_.reloads_constants =
+            target_.paired_loads && columns * (pixels + 2) > target_.vector_registers / 2;
+        run_innermost(depth, by_lane ? lane_steps(depth, columns, pixels) * target_.min_lanes : chains);
         for (const int load : operands_) {
-          if (facts_.varies(load, axis) && facts_.can_repack(load) && facts_.has_fixed_extent(axis) &&
-              !facts_.is_guarded(axis)) {
-            best_.panels.push_back(load);
-          }
+          if (is_panel(load, axis)) best_.panels.push_back(load);
         }
       }
     }
@@ -255,10 +303,9 @@ class Planner {
 
   /// Whether a vector can hold `group` terms of each of several columns.
   bool can_group(int axis, int depth, int group) const {
-    if (!target_.repeating_loads || axis < 0 || !facts_.is_contraction() || operands_.size() != 2 ||
-        facts_.is_guarded(axis) || facts_.is_guarded(depth) || !facts_.has_fixed_extent(axis) ||
-        !facts_.has_fixed_extent(depth) || extent(depth) % group != 0 ||
-        !facts_.can_vectorize(Part::Epilogue, axis))
+    if (axis < 0 || !facts_.is_contraction() || operands_.size() != 2 || facts_.is_guarded(axis) ||
+        facts_.is_guarded(depth) || !facts_.has_fixed_extent(axis) || !facts_.has_fixed_extent(depth) ||
+        extent(depth) % group != 0 || !facts_.can_vectorize(Part::Epilogue, axis))
       return false;
     const int weights = operands_[facts_.varies(operands_[0], axis) ? 0 : 1];
     const int data = operands_[weights == operands_[0] ? 1 : 0];
@@ -281,7 +328,12 @@ class Planner {
     if (!facts_.can_vectorize(Part::Terms, depth) || !std::ranges::all_of(operands_, contiguous) ||
         std::ranges::any_of(operands_, [&](int load) { return facts_.is_short_list(load); }))
       return;
-    if (group > 0 && !can_group(axis, depth, group)) return;
+    const bool pairs = group == 2 && target_.matrix_product && facts_.multiplies_bytes() && axes.taps < 0 &&
+                       pixel_axis >= 0 && !facts_.is_guarded(pixel_axis) &&
+                       facts_.varies(stage_.formula[stage_.reduction()].operands[1], axis) &&
+                       !facts_.varies(stage_.formula[stage_.reduction()].operands[1], pixel_axis);
+    if (group > 0 && (!(target_.repeating_loads || pairs) || !can_group(axis, depth, group))) return;
+    const auto sums = [&](int64_t pixels) { return pairs ? (pixels + 1) / 2 : pixels; };
     const int64_t lanes =
         group > 0
             ? target_.max_lanes
@@ -296,8 +348,9 @@ class Planner {
 
     for (int64_t columns = 1; columns <= most_columns; ++columns) {
       for (int64_t pixels = 1; pixels <= most_pixels(pixel_axis); ++pixels) {
-        if (columns * pixels + operand_registers(axes, columns, pixels) + 1 > target_.vector_registers) break;
-        const int64_t chains = axes.taps >= 0 ? 1 : chains_for(columns * pixels, depth, terms);
+        if (columns * sums(pixels) + operand_registers(axes, columns, pixels) + 1 > target_.vector_registers)
+          break;
+        const int64_t chains = axes.taps >= 0 || pairs ? 1 : chains_for(columns * pixels, depth, terms);
         double cost =
             repeats(axis, pixel_axis) * over_tiles(extent(axis), columns * each, [&](int64_t width) {
               const int64_t used = (width + each - 1) / each;
@@ -308,13 +361,15 @@ class Planner {
                                                          facts_.epilogue_cost(axis, std::min(width, lanes))
                                                    : real(width) * facts_.epilogue_cost(-1, 1);
               return over_tiles(extent(pixel_axis), pixels, [&](int64_t height) {
-                const double step =
-                    std::max(step_cost(axes, depth, used, height, lanes, terms), latency() / real(chains));
+                const double step = std::max(step_cost(axes, depth, used, sums(height), lanes, terms) +
+                                                 (pairs ? real(sums(height)) / 2 : 0),
+                                             latency() / real(chains));
                 return steps * step + real(height) * (combining + finish) + 2 * kLatency;
               });
             });
         if (axes.taps >= 0) cost *= kUnrollingPenalty;
         if (group > 0) cost *= kUnrollingPenalty;
+        cost += fetching_cost(axes, columns * pixels);
         if (cost >= least_) continue;
         least_ = cost;
         best_ = tiled(axis, columns * each, pixel_axis, pixels);
@@ -323,7 +378,8 @@ class Planner {
         best_.sum_axis = depth;
         best_.sum_lanes = static_cast<int>(terms);
         best_.chains = static_cast<int>(chains);
-        best_.tile[depth] = terms * chains;
+        best_.tile[depth] = terms * (pairs ? 2 : chains);
+        best_.paired_axis = pairs ? pixel_axis : -1;
         best_.masks_remainder = facts_.can_mask(Part::Terms, depth);
         best_.slides = axes.taps >= 0;
         if (best_.slides) best_.tile[axes.taps] = extent(axes.taps);
@@ -367,6 +423,14 @@ class Planner {
         std::ranges::any_of(operands_, [&](int load) { return facts_.is_short_list(load); });
     best_.tile[depth] =
         best_.slides || has_list || (short_channels && best_.by_lane_axis < 0) ? extent(depth) : unroll;
+  }
+
+  /// A microcontroller spends a tenth of a depthwise stage on counting the rows of its window.
+  void unroll_small_window() {
+    if (!target_.is_microcontroller() || !best_.slides || best_.window_order.size() != 2) return;
+    const int rows = best_.window_order[0];
+    if (facts_.has_fixed_extent(rows) && !facts_.is_guarded(rows) && window_size_ <= kMostUnrolledTaps)
+      best_.tile[rows] = extent(rows);
   }
 
   /// Runs a depthwise stage for a block of channels at a time, so that the rows under its window stay in
@@ -449,6 +513,7 @@ class Planner {
   const Target& target_;
   std::vector<int> operands_;
   int64_t window_size_ = 1;
+  int64_t hoisted_literals_ = 0;
   Tiling best_;
   double least_ = std::numeric_limits<double>::infinity();
 };

@@ -10,8 +10,7 @@ namespace {
 constexpr int64_t kMostTaps = 5;
 constexpr int64_t kUnrolledInstructions = 160;
 constexpr double kLoopInstructions = 4;
-constexpr int kEvenRegisters = 6;        // The only ones that Helium sums into.
-constexpr int64_t kReachInVectors = 32;  // Of the offset in one of its loads.
+constexpr int kEvenRegisters = 6;  // The only ones that Helium sums into.
 
 double real(int64_t value) { return static_cast<double>(value); }
 
@@ -29,8 +28,10 @@ class Planner {
     for (int columns = -1; columns < stage_.output_rank; ++columns) {
       // The first of equals wins, and near pixels are within reach of one pointer.
       for (int pixels = stage_.output_rank - 1; pixels >= -1; --pixels) {
-        // Columns share the data, and pixels share the weights.
-        if (facts_.varies(data(), columns) || facts_.varies(weights(), pixels) ||
+        // Columns share the data, or in small code at least the loops. Pixels share the weights.
+        const bool shares_loops =
+            facts_.favors_size && pixels < 0 && !facts_.is_guarded(columns) && !facts_.multiplies_bytes();
+        if ((facts_.varies(data(), columns) && !shares_loops) || facts_.varies(weights(), pixels) ||
             (columns >= 0 && columns == pixels))
           continue;
         for (int64_t width = 1; width <= std::min<int64_t>(extent(columns), 8); ++width) {
@@ -69,8 +70,8 @@ class Planner {
   }
 
   /// For one step along the depth: a term, a word of them or a vector of words.
-  double step_cost(int64_t width, int64_t height, int pixels, int taps) const {
-    double data_loads = real(height);
+  double step_cost(int columns, int64_t width, int pixels, int64_t height, int taps) const {
+    double data_loads = real(facts_.varies(data(), columns) ? width : height);
     if (taps >= 0) {
       const double stride =
           real(facts_.stride(data(), pixels).max()) / real(facts_.stride(data(), taps).max());
@@ -90,8 +91,9 @@ class Planner {
     int64_t unroll = taps >= 0 ? steps : 1;
     if (taps < 0 && !facts_.favors_size && !facts_.is_guarded(inner)) {
       unroll = std::clamp<int64_t>(
-          kUnrolledInstructions / static_cast<int64_t>(step_cost(width, height, pixels, taps)), 1, steps);
-      if (uses_vectors_) unroll = std::min(unroll, kReachInVectors / width);
+          kUnrolledInstructions / static_cast<int64_t>(step_cost(columns, width, pixels, height, taps)), 1,
+          steps);
+
       unroll = ceil_div(steps, ceil_div(steps, unroll)).value();
     }
     double all_steps = real(steps);
@@ -107,7 +109,7 @@ class Planner {
         if (w * h == 0) continue;
         ++copies;
         cost += real(across * down) *
-                (all_steps * (step_cost(w, h, pixels, taps) + kLoopInstructions / real(unroll)) +
+                (all_steps * (step_cost(columns, w, pixels, h, taps) + kLoopInstructions / real(unroll)) +
                  real(4 * w * h + 2 * w) + 3 * kLoopInstructions);
       }
     }
@@ -141,6 +143,10 @@ class Planner {
       tiling.sum_axis = depth_;
       tiling.lanes = tiling.min_lanes = tiling.sum_lanes = facts_.target.max_lanes;
       tiling.sums_to_scalars = true;
+      // Along pixels only two pointers move, and along columns three, which leaves too few registers.
+      const int last = stage_.output_rank - 1;
+      if (columns == last && last > 0 && extent(last - 1) >= 4 * tiling.tile[last - 1])
+        std::swap(tiling.loops[last], tiling.loops[last - 1]);
     }
     if (width > 1 && extent(depth_) % facts_.target.max_lanes == 0 && facts_.has_fixed_extent(depth_) &&
         facts_.varies(weights(), depth_) && facts_.can_repack(weights()) &&

@@ -20,9 +20,7 @@ void share_loop(Tiling& tiling, const StageFacts& facts, int tasks) {
   double best = 1.0 / tasks;
   for (int level = 0; level < length(tiling.loops); ++level) {
     const auto [axis, step] = tiling.loops[level];
-    if (step != tiling.tile[axis] || axis == stage.serial_axis || !stage.output.address.uses(axis) ||
-        ((step > 1 || tiling.splits_rows) && facts.is_guarded(axis)))
-      continue;
+    if (step != tiling.tile[axis] || axis == stage.serial_axis || !stage.output.address.uses(axis)) continue;
     int64_t extent = facts.extent(axis);
     for (const Tiling::Loop& outer : std::span(tiling.loops).first(level))
       extent = outer.axis == axis ? outer.step : extent;

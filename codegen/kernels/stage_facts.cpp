@@ -62,7 +62,8 @@ std::vector<int> StageFacts::loads(Part part) const {
 }
 
 bool StageFacts::is_contiguous(int load, int axis) const {
-  return stride(load, axis) == (is_word_of_bytes(load) ? 4 : 1) &&
+  const int group = buffer_of(load).type == Type::UInt16 ? 2 : 4;
+  return stride(load, axis) == (is_word_of_bytes(load) ? group : 1) &&
          std::ranges::none_of(stage.formula[load].operands, [&](int lookup) { return varies(lookup, axis); });
 }
 
@@ -79,6 +80,45 @@ bool StageFacts::has_aligned_groups(int load) const {
 
 bool StageFacts::is_contraction() const {
   return stage.reduction() >= 0 && stage.formula[stage.reduction()].kind == Kind::Contract;
+}
+
+std::optional<std::pair<int, int>> StageFacts::single_bytes() const {
+  if (!target.dot_product || !is_contraction() || stage.formula[stage.reduction()].type != Type::Int32)
+    return std::nullopt;
+  const auto widened = [&](int k, Type from) {
+    const Expression& value = stage.formula[stage.formula[stage.reduction()].operands[k]];
+    return value.kind == Kind::Compute && value.op == Op::Cast &&
+                   stage.formula[value.operands[0]].type == from
+               ? value.operands[0]
+               : -1;
+  };
+  const std::pair bytes(widened(0, target.unsigned_activations ? Type::UInt8 : Type::Int8),
+                        widened(1, Type::Int8));
+  return bytes.first >= 0 && bytes.second >= 0 ? std::optional(bytes) : std::nullopt;
+}
+
+std::optional<StageFacts::Clamped> StageFacts::as_clamped(int code) const {
+  const Expression& narrowing = stage.formula[code];
+  if (narrowing.kind != Kind::Compute || narrowing.op != Op::Cast || !is_integer(narrowing.type) ||
+      bytes_of(narrowing.type) != 1)
+    return std::nullopt;
+  int value = narrowing.operands[0];
+  const auto peel = [&](Op op) -> std::optional<int64_t> {
+    const Expression& step = stage.formula[value];
+    if (step.kind != Kind::Compute || step.op != op || step.type != Type::Int32 ||
+        stage.formula[step.operands[1]].kind != Kind::Literal)
+      return std::nullopt;
+    value = step.operands[0];
+    return stage.formula[step.operands[1]].literal.as_int();
+  };
+  const int64_t zero_point = peel(Op::Add).value_or(0);
+  const std::optional<int64_t> high = peel(Op::Min);
+  const std::optional<int64_t> low = peel(Op::Max);
+  const auto fits = [&](std::optional<int64_t> bound) {
+    return bound && Scalar::from_int(narrowing.type, *bound + zero_point).as_int() == *bound + zero_point;
+  };
+  if (!fits(low) || !fits(high) || *low > *high || std::abs(zero_point) > UINT8_MAX) return std::nullopt;
+  return Clamped{value, *low, *high, zero_point};
 }
 
 int64_t StageFacts::extent(int axis) const {

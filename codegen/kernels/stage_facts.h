@@ -44,6 +44,22 @@ class StageFacts {
   bool multiplies_bytes() const {
     return is_contraction() && stage.formula[stage.reduction()].multiplies_bytes;
   }
+  /// Whether the stage sums floats that are products of words, each of which holds two float16.
+  bool multiplies_halves() const {
+    return is_contraction() && stage.formula[stage.reduction()].type == Type::Float32 &&
+           stage.formula[stage.formula[stage.reduction()].operands[0]].type == Type::Int32;
+  }
+  /// Whether it stores floats as float16.
+  bool stores_halves() const { return buffers[stage.output.buffer].type != stage.formula.back().type; }
+  /// The loads of the data and the weights, if the stage sums products of single bytes that the target's dot
+  /// product takes.
+  std::optional<std::pair<int, int>> single_bytes() const;
+  /// An 8-bit code that is `clamp(value, low, high) + zero_point`, all of which its type holds.
+  struct Clamped {
+    int value;
+    int64_t low, high, zero_point;
+  };
+  std::optional<Clamped> as_clamped(int code) const;
   bool is_word_of_bytes(int load) const {
     return stage.formula[load].type == Type::Int32 && is_narrow(buffer_of(load).type);
   }

@@ -31,7 +31,7 @@ class KernelWriter {
       if (value.kind == ir::Expression::Kind::Coordinate) need_symbols(value.coordinate);
       for (const Dim& stride : value.lookup_strides) need_symbols(stride);
     }
-    add_pointer(-1, stage_.output, "output", pointer(stage_.formula.back().type), false);
+    add_pointer(-1, stage_.output, "output", pointer(facts_.buffers[stage_.output.buffer].type), false);
     for (const Dim& stride : stage_.output_lookup_strides) need_symbols(stride);
     for (int i = 0; i < length(stage_.formula); ++i) {
       if (!reads_output(stage_.formula[i])) continue;
@@ -88,7 +88,8 @@ class KernelWriter {
                   in_terms && !stage_.guards.empty());
       return;
     }
-    memory_[load] = {builder_.parameter(name, const_pointer(facts_.buffer_of(load).type)), 0};
+    const Type packed = tiling_.spreads_weights ? Type::Int32 : facts_.buffer_of(load).type;
+    memory_[load] = {builder_.parameter(name, const_pointer(packed)), 0};
     arguments_.emplace_back(PointerArgument{value.location.buffer, 0, Panels(facts_, tiling_, load).pack()});
   }
 

@@ -1,6 +1,7 @@
 #include "codegen/kernels/tile_emitter.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -36,8 +37,9 @@ class Tile {
       return;
     }
     const bool sums_lanes = tiling_.sum_axis >= 0 && !tiling_.sums_to_scalars;
-    const int seeded = sums_lanes ? -1 : bias_addition();
+    const int seeded = sums_lanes || facts_.multiplies_halves() ? -1 : bias_addition();
     accumulated_ = sums_lanes ? points(-1) : results;
+    std::erase_if(accumulated_, [&](const Point& point) { return is_second_of_pair(point); });
     for (Point& point : accumulated_) declare_accumulators(point, seeded);
     for (const Point& point : results) {
       if (tiling_.prefetches_epilogue && point.lanes > 1) formula_.prefetch_epilogue(point);
@@ -45,15 +47,20 @@ class Tile {
     walk_window(0);
 
     auto next = accumulators_.begin();
+    auto pixel_start = next;
     for (Point& point : results) {
+      if (tiling_.paired_axis >= 0 && offset_in_tile(point, tiling_.column_axis) == 0) {
+        if (is_second_of_pair(point)) next = pixel_start;
+        pixel_start = next;
+      }
       Values totals;
       const int64_t count = sums_lanes ? ceil_div(point.count, tiling_.columns_per_sum()).value() : 1;
       for (int64_t i = 0; i < count; ++i, ++next) {
-        totals.push_back(next->front());
+        totals.push_back(total_in(next->front()));
         for (size_t chain = 1; chain < next->size(); ++chain)
-          totals.back() = combine(totals.back(), (*next)[chain]);
+          totals.back() = combine(totals.back(), total_in((*next)[chain]));
       }
-      const Value total = sums_lanes ? combine_lanes(totals, point.lanes) : totals[0];
+      const Value total = sums_lanes ? combine_lanes(totals, point) : totals[0];
       const bool stays_in_range = reduction().op == onnx2cpp::Op::Min || reduction().op == onnx2cpp::Op::Max;
       point.values[seeded >= 0 ? seeded : reduction_] =
           stays_in_range ? total : wrap_lanes(total, reduction().type);
@@ -64,8 +71,21 @@ class Tile {
  private:
   const Expression& reduction() const { return stage_.formula[reduction_]; }
   Value combine(Value a, Value b) { return builder_.compute(to_kernel_op(reduction().op), {a, b}); }
+  Value total_in(Value accumulator) {
+    return facts_.multiplies_halves()
+               ? builder_.add(Op::SumFloat16, number(Type::Float32, accumulator.lanes()), {accumulator})
+               : accumulator;
+  }
   Value identity(int lanes) {
+    if (facts_.multiplies_halves()) return builder_.literal(number(Type::Int32, lanes), 0);
     return to_lanes(builder_.literal(identity_of(reduction().op, reduction().type)), lanes);
+  }
+
+  int64_t offset_in_tile(const Point& point, int axis) const {
+    return (point.position[axis] - cursor_.box[axis].begin).value();
+  }
+  bool is_second_of_pair(const Point& point) const {
+    return tiling_.paired_axis >= 0 && offset_in_tile(point, tiling_.paired_axis) % 2 == 1;
   }
 
   /// Replaces each point by those that lie `step` apart along `axis`, which are vectors of `lanes`.
@@ -82,6 +102,9 @@ class Tile {
         next.lanes = lanes;
         next.count = span.count.is_constant() ? min(span.count - offset, lanes) : span.count;
         if (step < lanes) next.count = lanes;
+        // Helium takes several instructions to mask a vector.
+        const bool is_plain = reduction_ < 0 && tiling_.transposed_axis < 0 && tiling_.interleaved_axis < 0;
+        if (next.count == 1 && is_plain && facts_.target.is_microcontroller()) next = {next.position};
       }
     }
     return spread;
@@ -132,18 +155,18 @@ class Tile {
   }
 
   /// Lane i of the result combines the lanes of the i-th sum in `vectors`.
-  Value combine_lanes(Values vectors, int result_lanes) {
+  Value combine_lanes(Values vectors, const Point& point) {
     for (int done = 1; done < tiling_.sum_lanes; done *= 2) {
       Values halved;
       for (size_t i = 0; i < vectors.size(); i += 2) {
         const Values pair{vectors[i], vectors[std::min(i + 1, vectors.size() - 1)]};
-        const Value evens = builder_.compute(Op::Evens, pair);
-        halved.push_back(combine(evens, builder_.compute(Op::Odds, pair)));
+        const Value first = builder_.compute(is_second_of_pair(point) ? Op::Odds : Op::Evens, pair);
+        halved.push_back(tiling_.paired_axis >= 0 ? first : combine(first, builder_.compute(Op::Odds, pair)));
       }
       vectors = halved;
     }
-    return result_lanes == 1 ? builder_.convert(Op::Cast, builder_.extract(vectors[0], 0), reduction().type)
-                             : vectors[0];
+    return point.lanes == 1 ? builder_.convert(Op::Cast, builder_.extract(vectors[0], 0), reduction().type)
+                            : vectors[0];
   }
 
   void walk_window(size_t level) {
@@ -194,7 +217,7 @@ class Tile {
   struct Term {
     Point point;
     Value accumulator;
-    std::pair<int64_t, int64_t> order;
+    std::array<int64_t, 3> order;
   };
 
   void add_terms() {
@@ -205,7 +228,7 @@ class Tile {
         taps = axis == tiling_.sum_axis ? spread(taps, axis, tiling_.lanes, tiling_.sum_lanes)
                                         : spread(taps, axis);
       for (int tap = 0; tap < length(taps); ++tap) {
-        const auto order = tiling_.slides ? data_order(taps[tap]) : std::pair<int64_t, int64_t>(tap, 0);
+        const auto order = tiling_.slides ? data_order(taps[tap]) : std::array<int64_t, 3>{tap};
         terms.push_back({taps[tap], accumulators_[i][tap % tiling_.chains], order});
       }
     }
@@ -215,7 +238,8 @@ class Tile {
   }
 
   /// Sorts by column, and within one by the address of the data. Data that columns share comes first instead.
-  std::pair<int64_t, int64_t> data_order(const Point& point) const {
+  /// A microcontroller holds the weights of only one row of the window.
+  std::array<int64_t, 3> data_order(const Point& point) const {
     std::vector<Dim> offset(stage_.rank());
     for (int axis = 0; axis < stage_.rank(); ++axis)
       offset[axis] = point.position[axis] - cursor_.box[axis].begin;
@@ -225,10 +249,13 @@ class Tile {
       const ir::Affine& affine = stage_.formula[load].location.address;
       if (facts_.buffer_of(load).kind == ir::Buffer::Kind::Constant) continue;
       address += (affine.at(offset) - affine.offset()).max();
-      columns_share_data &= !facts_.varies(load, tiling_.column_axis);
+      columns_share_data &= !facts_.varies(load, tiling_.column_axis) ||
+                            (facts_.target.paired_loads && facts_.is_contraction());
     }
     const int64_t column = tiling_.column_axis < 0 ? 0 : offset[tiling_.column_axis].value();
-    return columns_share_data ? std::pair(address, column) : std::pair(column, address);
+    const bool has_rows = facts_.target.is_microcontroller() && tiling_.window_order.size() > 1;
+    const int64_t row = has_rows ? offset[tiling_.window_order[0]].value() : 0;
+    return columns_share_data ? std::array{row, address, column} : std::array{row, column, address};
   }
 
   void add_if_valid(Term& term, int g) {
@@ -247,19 +274,26 @@ class Tile {
     }
   }
 
-  /// An unsigned byte in a lane has three zeros beside it, so a dot product multiplies just that one.
-  bool multiplies_single_bytes() const {
-    const auto widens = [&](int k, Type from) {
-      const Expression& value = stage_.formula[reduction().operands[k]];
-      return value.kind == Expression::Kind::Compute && value.op == onnx2cpp::Op::Cast &&
-             stage_.formula[value.operands[0]].type == from;
-    };
-    return facts_.target.dot_product && facts_.target.unsigned_activations &&
-           reduction().type == Type::Int32 && widens(0, Type::UInt8) && widens(1, Type::Int8);
+  /// The last pixel of an odd number is paired with itself.
+  void add_pair(Term& term) {
+    Point second = term.point;
+    const int axis = tiling_.paired_axis;
+    if (always_less(offset_in_tile(second, axis) + 1, cursor_.box[axis].count)) second.position[axis] += 1;
+    const Value weights = formula_.emit(reduction().operands[1], term.point);
+    const Value first = formula_.emit(reduction().operands[0], term.point);
+    builder_.assign(term.accumulator,
+                    builder_.compute(Op::DotPairs, {term.accumulator, weights, first,
+                                                    formula_.emit(reduction().operands[0], second)}));
   }
 
   void add(Term& term) {
     const Value total = term.accumulator;
+    if (tiling_.paired_axis >= 0) return add_pair(term);
+    const std::optional<std::pair<int, int>> bytes = facts_.single_bytes();
+    if (bytes && tiling_.spreads_weights) {
+      const Values factors = formula_.spread_factors(bytes->first, bytes->second, term.point);
+      return builder_.assign(total, builder_.compute(Op::Dot, {total, factors[1], factors[0]}, 1));
+    }
     if (facts_.multiplies_bytes() && facts_.target.max_lanes == 1) {
       const Value weights = formula_.emit(reduction().operands[1], term.point);
       const Values data{formula_.load_pair(reduction().operands[0], term.point, 0),
@@ -289,7 +323,11 @@ class Tile {
     }
     if (factors.size() == 1) {
       builder_.assign(total, combine(total, factors[0]));
-    } else if (facts_.multiplies_bytes() || (total.lanes() > 1 && multiplies_single_bytes())) {
+    } else if (facts_.multiplies_halves()) {
+      builder_.assign(total, builder_.compute(Op::FmaFloat16, {total, factors[0], factors[1]}));
+    } else if (facts_.multiplies_bytes() ||
+               (total.lanes() > 1 && bytes && facts_.target.unsigned_activations)) {
+      // An unsigned byte in a lane has three zeros beside it, so a dot product multiplies just that one.
       builder_.assign(total, builder_.compute(Op::Dot, {total, factors[0], factors[1]},
                                               facts_.target.unsigned_activations ? 0 : 1));
     } else {
@@ -334,13 +372,14 @@ void AxisWalk::cover(const Dim& begin, const Dim& end, int64_t step) const {
   const Dim done = begin + whole * step;
   const Dim rest = end - done;
   if (step == 1 || rest == 0) return;
-  if (tasks > 1) {
-    AxisWalk alone = *this;
-    alone.tasks = 1;
-    builder.branch(equal(builder.index(task), tasks - 1), [&] { alone.cover_remainder(done, end, step); });
-  } else {
-    cover_remainder(done, end, step);
-  }
+  AxisWalk alone = *this;
+  alone.tasks = 1;
+  in_task(tasks - 1, [&] { alone.cover_remainder(done, end, step); });
+}
+
+void AxisWalk::in_task(int number, const std::function<void()>& work) const {
+  if (tasks == 1) return work();
+  builder.branch(equal(builder.index(Dim::symbol(ir::kTask, 0, tasks - 1)), number), work);
 }
 
 void AxisWalk::cover_remainder(const Dim& begin, const Dim& end, int64_t step) const {

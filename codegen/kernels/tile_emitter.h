@@ -26,6 +26,8 @@ struct AxisWalk {
   int tasks = 1;  ///< Each takes a share of the steps, and the last takes the remainder.
 
   void piece(const Dim& begin, const Dim& count) const;
+  /// Emits `work` for only one of the tasks.
+  void in_task(int number, const std::function<void()>& work) const;
   void cover(const Dim& begin, const Dim& end, int64_t step) const;
   void cover_remainder(const Dim& begin, const Dim& end, int64_t step) const;
 };

@@ -55,6 +55,14 @@ struct Tiling {
   int interleaved_axis = -1;
   /// Operands that would be broadcast are loaded as vectors along this window axis, and used lane by lane.
   int by_lane_axis = -1;
+  /// Two neighbours along this axis share their sums' vectors, which one matrix instruction adds to.
+  int paired_axis = -1;
+  /// Whether each weight of a depthwise panel fills a word, as its lane's byte among zeros. A dot product
+  /// with a word of four channels then multiplies each by its own weight, and nothing is widened.
+  bool spreads_weights = false;
+  /// Whether the tile is so large that constants must be loaded anew for it. Compilers would keep them in
+  /// registers that the sums need.
+  bool reloads_constants = false;
   /// Whether a remainder that is known only at run time is one masked vector, or a loop of single elements.
   bool masks_remainder = false;
   /// Separate accumulators for each result, which hide the latency of combining.

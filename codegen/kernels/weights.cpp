@@ -98,6 +98,7 @@ ir::Array Panels::pack() const {
   }
   const int64_t slabs = element_count(to_shape(shape)).value() / depth_ / columns_;
   ir::Array packed(source_.type(), {slabs * slab});
+  const ir::Array spread(Type::Int32, {tiling_.spreads_weights ? slabs * slab : 0});
   // A row holds a tile's columns, each with a group of consecutive terms.
   const int64_t group = tiling_.sum_lanes;
   const int columns = length(shape) - 1;
@@ -116,9 +117,11 @@ ir::Array Panels::pack() const {
     for (int64_t row = 0; row < slabs * depth; ++row) {
       const int64_t start = row / depth * slab + begin * depth_ + row % depth * padded(width) * group;
       std::memcpy(&packed.bytes()[start * element], &rows.bytes()[row * row_bytes], row_bytes);
+      for (int64_t lane = 0; tiling_.spreads_weights && lane < width; ++lane)
+        spread.bytes()[4 * (start + lane) + lane % 4] = packed.bytes()[start + lane];
     }
   }
-  return packed;
+  return tiling_.spreads_weights ? spread : packed;
 }
 
 }  // namespace onnx2cpp::kernel

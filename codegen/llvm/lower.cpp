@@ -309,6 +309,8 @@ void add_kernel_attributes(llvm::Function& kernel, const Target& target) {
   for (const std::string& feature : target.features) features += (features.empty() ? "+" : ",+") + feature;
   kernel.addFnAttr("target-features", features);
   kernel.addFnAttr("tune-cpu", target.llvm_tuning);
+  // In units of 128 bits.
+  if (target.has("sve")) kernel.addFnAttr(llvm::Attribute::getWithVScaleRangeArgs(kernel.getContext(), 2, 2));
   if (target.architecture != Architecture::X86) return;
   // Tuning for Intel CPUs would otherwise split 512-bit vectors in two.
   const std::string bits = std::to_string(32 * target.max_lanes);

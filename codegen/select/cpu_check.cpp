@@ -18,7 +18,7 @@ struct CpuidBit {
   int bit;
 };
 
-Value cpuid(Builder& builder, int leaf, Register where) {
+Value cpuid(Builder& builder, int leaf, int where) {
   const ValueType word = number(Type::UInt32);
   return builder.add(Op::Cpuid, word, {builder.literal(word, leaf), builder.literal(word, 0)}, where);
 }
@@ -53,9 +53,16 @@ void check_x86(Builder& builder, const Target& target, const std::function<void(
   });
 }
 
-void check_aarch64(Builder& builder, const std::function<void()>& accept) {
-  constexpr uint32_t kDotProductField = 0xf000;
-  builder.branch(~equal(cpuid(builder, 0, Eax) & kDotProductField, 0), accept);
+void check_aarch64(Builder& builder, const Target& target, const std::function<void()>& accept) {
+  const auto has = [&](ArmRegister where, uint32_t field) {
+    return ~equal(cpuid(builder, 0, where) & field, 0);
+  };
+  // The field for float16 vectors is 1 if they exist, and all ones only without NEON.
+  Value present = has(Isar0, 0xf000);
+  present = present & has(Pfr0, 0xf0);
+  if (target.has("i8mm")) present = present & has(Isar1, 0xf00000);
+  if (!target.has("sve")) return builder.branch(present, accept);
+  builder.branch(present & has(Pfr0, 0xf0000), [&] { builder.branch(has(HasSve256, 1), accept); });
 }
 
 }  // namespace
@@ -71,7 +78,7 @@ Value check_cpu(Builder& builder, const Target& target, const std::string& flag)
     if (target.architecture == Architecture::X86) {
       check_x86(builder, target, accept);
     } else {
-      check_aarch64(builder, accept);
+      check_aarch64(builder, target, accept);
     }
     builder.store(remembered, 0, answer);
   });

@@ -65,6 +65,44 @@ Value multiply_high(Value a, Value b) {
   return partial + (second >> 16);
 }
 
+Value clamped(Value x, int bits) {
+  const double limit = 1 << (bits - 1);
+  return apply(Op::Min, {apply(Op::Max, {x, -limit}), limit - 1});
+}
+
+/// The low halves of a's lanes and then b's, two to a lane.
+Value low_halves(Value a, Value b) {
+  const Value evens = apply(Op::Evens, {a, b});
+  return join_halves(evens, apply(Op::Odds, {a, b}));
+}
+
+Value clamped_bytes(Value halves) {
+  const Value low = clamped(signed_half(halves, false), 8) & 0xff;
+  return low | (clamped(signed_half(halves, true), 8) << 8);
+}
+
+/// The dot products of each two lanes of `weights` with the first two of four in `data`, twice over.
+Value dot_with_pair(Value weights, Value data) {
+  Builder& builder = *data.builder;
+  Values lanes;
+  for (int lane = 0; lane < data.lanes(); ++lane)
+    lanes.push_back(builder.extract(data, lane / 4 * 4 + lane % 2));
+  const Value repeated = builder.add(Op::Pack, data.type(), lanes);
+  const Value dots = builder.compute(Op::Dot, {builder.literal(data.type(), 0), weights, repeated}, 1);
+  const Value evens = apply(Op::Evens, {dots, dots});
+  return evens + apply(Op::Odds, {dots, dots});
+}
+
+/// Only vectors have the operations on float16.
+Value in_a_vector(const Operation& operation) {
+  ensure(operation.type.lanes == 1 && operation.table.target.half_arithmetic, "the target has no float16");
+  const int lanes = operation.table.target.min_lanes;
+  Values vectors;
+  for (const Value x : operation.operands) vectors.push_back(operation.builder.splat(x, lanes));
+  return operation.builder.extract(
+      operation.builder.add(operation.op, number(operation.type.element, lanes), vectors), 0);
+}
+
 }  // namespace
 
 Value expand_packed(const Operation& operation) {
@@ -75,6 +113,29 @@ Value expand_packed(const Operation& operation) {
   switch (operation.op) {
     case Op::Dot: return dot(operation, first, operands[1], last);
     case Op::DotAll: return dot_all(first, operands[1], last);
+    case Op::DotPairs: {
+      const Value with_first = dot_with_pair(operands[1], operands[2]);
+      return first + apply(Op::ZipLow, {with_first, dot_with_pair(operands[1], last)});
+    }
+    case Op::PackHalves: {
+      const Value low = clamped(first, 16);
+      return low_halves(low, clamped(last, 16));
+    }
+    case Op::AddHalves: {
+      const auto sum = [&](bool is_high) {
+        const Value half = signed_half(first, is_high);
+        return clamped(half + signed_half(last, is_high), 16);
+      };
+      const Value low = sum(false);
+      return join_halves(low, sum(true));
+    }
+    case Op::PackBytes: {
+      const Value low = clamped_bytes(first);
+      return low_halves(low, clamped_bytes(last));
+    }
+    case Op::ToFloat16:
+    case Op::FmaFloat16:
+    case Op::SumFloat16: return in_a_vector(operation);
     case Op::WidenPair: {
       const Value low = signed_byte(first, n);
       return join_halves(low, signed_byte(first, n + 2));

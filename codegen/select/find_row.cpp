@@ -72,6 +72,7 @@ const Spelling* find_row(const Function& function, const Instruction& instructio
     case Op::WidenPairAdd:
     case Op::HalfMultiplyAdd: return variant(instruction.immediate);
     case Op::FmaLane:
+    case Op::Cpuid:
     case Op::SplatLane:
     case Op::Extract: return variant_or_general(instruction.immediate);
     case Op::Load:

@@ -56,8 +56,8 @@ Fuser::Fused Fuser::by_scalar(const Instruction& instruction) const {
                    : op == Op::Sub ? Op::SubScalar
                    : op == Op::Mul ? Op::MulScalar
                                    : Op::FmaScalar;
-  for (const int side : {1, 0}) {
-    if (side == 0 && op == Op::Sub) break;
+  for (const int side : {1, 0, 2}) {
+    if ((side == 0 && op == Op::Sub) || side >= length(instruction.operands)) break;
     std::vector<Id> operands = instruction.operands;
     std::swap(operands[1], operands[side]);
     if (can_see_through(operands[1], Op::Splat)) {
@@ -65,7 +65,7 @@ Fuser::Fused Fuser::by_scalar(const Instruction& instruction) const {
     } else if (function_[operands[1]].op != Op::Literal) {
       continue;
     }
-    return if_present(fused, instruction.type, std::move(operands));
+    return if_present(side == 2 ? Op::FmaOntoScalar : fused, instruction.type, std::move(operands));
   }
   return std::nullopt;
 }

@@ -26,6 +26,8 @@ void add_by_scalar(const Rows& rows) {
   rows.add(Op::FmaScalar, format("{}_n_{}($2, $0, $1)", floating ? "vfmaq" : "vmlaq", lane),
            splat + (floating ? "call $R @llvm.fma($0, $R %all, $2)"
                              : "%product = mul $0, %all; add $2, %product"));
+  if (floating)
+    rows.add(Op::FmaOntoScalar, "vfmasq_n_f32($0, $2, $1)", splat + "call $R @llvm.fma($0, $2, $R %all)");
 }
 
 void add_number(const Rows& rows) {

@@ -18,10 +18,19 @@ void add_scalar(Table& table) {
     real.add(op, format("vget_lane_f32({}_f32(vdup_n_f32($0)), 0)", name));
   }
   real.add(Op::LoadHalf, "vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16($e))), 0)");
-  Rows{table, Type::UInt32}.add(
-      Op::Cpuid, "onnx2cpp_arm_features()",
-      R"(%all = call i64 asm sideeffect "mrs ${0}, ID_AA64ISAR0_EL1", "=r"(); %high = lshr i64 %all, 32;)"
-      "trunc i64 %high to i32");
+}
+
+void add_feature_registers(const Rows& word) {
+  for (const auto& [which, name] : {std::pair(Isar0, "ISAR0"), {Isar1, "ISAR1"}, {Pfr0, "PFR0"}}) {
+    word.add(Op::Cpuid, which, format("onnx2cpp_arm_{}()", name),
+             format(R"(%all = call i64 asm sideeffect "mrs ${{0}}, ID_AA64{}_EL1", "=r"();)"
+                    "%high = lshr i64 %all, {}; trunc i64 %high to i32",
+                    name, which == Pfr0 ? 16 : 32));
+  }
+  // The word is RDVL X0, which an assembler without SVE would refuse by name.
+  word.add(Op::Cpuid, HasSve256, "onnx2cpp_has_sve256()",
+           R"(%bytes = call i64 asm sideeffect ".inst 0x04bf5020", "={x0}"();)"
+           "%fits = icmp eq i64 %bytes, 32; zext i1 %fits to i32");
 }
 
 void add_number(const Rows& rows) {
@@ -111,6 +120,30 @@ void add_dot(const Rows& rows) {
               "%first = insertelement $R poison, $2, i32 0;" + sdot_lane("$R %first"));
 }
 
+void add_matrix_product(const Rows& rows) {
+  rows.with("i8mm").add(Op::DotPairs, "vmmlaq_s32($0, vreinterpretq_s8_s32($1), onnx2cpp_low_halves($2, $3))",
+                        "%pairs = shufflevector $2, $3, <4 x i32> <i32 0, i32 1, i32 4, i32 5>;"
+                        "%a = bitcast $1 to <16 x i8>; %b = bitcast $R %pairs to <16 x i8>;"
+                        "call $R @llvm.aarch64.neon.smmla($0, <16 x i8> %a, <16 x i8> %b)");
+}
+
+void add_packs(const Rows& rows) {
+  const auto pack = [](int lanes, int bits) {
+    const std::string narrow = format("<{} x i{}>", lanes, bits / 2);
+    return format(
+        "%a = bitcast $0 to {0}; %b = bitcast $1 to {0};"
+        "%low = call {1} @llvm.aarch64.neon.sqxtn({0} %a); %high = call {1} @llvm.aarch64.neon.sqxtn({0} %b);"
+        "%both = shufflevector {1} %low, {1} %high, <{2} x i32> <{4}>; bitcast <{2} x i{3}> %both to $R",
+        format("<{} x i{}>", lanes, bits), narrow, 2 * lanes, bits / 2,
+        comma_list(2 * lanes, [](int i) { return format("i32 {}", i); }));
+  };
+  rows.add(Op::PackHalves, "onnx2cpp_pack_halves($0, $1)", pack(4, 32));
+  rows.add(Op::PackBytes, "onnx2cpp_pack_bytes($0, $1)", pack(8, 16));
+  rows.add(Op::AddHalves, "onnx2cpp_add_halves($0, $1)",
+           "%a = bitcast $0 to <8 x i16>; %b = bitcast $1 to <8 x i16>;"
+           "%sum = call <8 x i16> @llvm.sadd.sat(<8 x i16> %a, <8 x i16> %b); bitcast <8 x i16> %sum to $R");
+}
+
 void add_aarch64(const Rows& real) {
   add_scalar(real.table);
   for (const Type type : kArmLaneTypes) {
@@ -130,6 +163,14 @@ void add_aarch64(const Rows& real) {
   add_arm_row(real, Op::FmaLane, "vfmaq_laneq", "$2, $0, $1, $n");
   real.add(Op::LoadHalf, "vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16($p)))");
   add_dot(real.of(Type::Int32));
+  add_matrix_product(real.of(Type::Int32));
+  add_packs(real.of(Type::Int32));
+  add_float16_rows(real.with("fullfp16"),
+                   "vreinterpretq_s32_u32(vmovl_u16(vreinterpret_u16_f16(vcvt_f16_f32($0))))",
+                   "vreinterpretq_s32_f16(vfmaq_f16(vreinterpretq_f16_s32($0), vreinterpretq_f16_s32($1), "
+                   "vreinterpretq_f16_s32($2)))",
+                   "onnx2cpp_sum_float16($0)");
+  add_feature_registers({real.table, Type::UInt32});
 }
 
 /// See onnx2cpp_dot.
@@ -177,6 +218,29 @@ void add_armv7(const Rows& real) {
 }
 
 }  // namespace
+
+void add_float16_rows(const Rows& real, std::string narrow, std::string multiply_add, std::string sum) {
+  const int lanes = real.lanes;
+  const std::string halves = format("<{} x half>", 2 * lanes);
+  real.convert(
+      Op::ToFloat16, Type::Int32, std::move(narrow),
+      format("%halves = fptrunc $0 to <{0} x half>; %bits = bitcast <{0} x half> %halves to <{0} x i16>;"
+             "zext <{0} x i16> %bits to $R",
+             lanes));
+  const Rows words = real.of(Type::Int32);
+  words.add(Op::FmaFloat16, std::move(multiply_add),
+            format("%sum = bitcast $0 to {0}; %a = bitcast $1 to {0}; %b = bitcast $2 to {0};"
+                   "%all = call {0} @llvm.fma({0} %a, {0} %b, {0} %sum); bitcast {0} %all to $R",
+                   halves));
+  const auto pick = [&](int first) {
+    return format("shufflevector <{0} x float> %wide, <{0} x float> poison, <{1} x i32> <{2}>", 2 * lanes,
+                  lanes, comma_list(lanes, [&](int i) { return format("i32 {}", 2 * i + first); }));
+  };
+  words.convert(Op::SumFloat16, Type::Float32, std::move(sum),
+                format("%halves = bitcast $0 to {0}; %wide = fpext {0} %halves to <{1} x float>;"
+                       "%a = {2}; %b = {3}; fadd $R %a, %b",
+                       halves, 2 * lanes, pick(0), pick(1)));
+}
 
 void add_neon_rows(Table& table) {
   const Rows real{table, Type::Float32, kLanes};

@@ -67,7 +67,8 @@ class Replay {
   Value copy_fused(const Instruction& both) {
     Values operands;
     for (const Id id : both.operands) operands.push_back(value(id));
-    if (both.op >= Op::AddScalar && both.op <= Op::FmaScalar) operands[1] = builder_.extract(operands[1], 0);
+    if (both.op >= Op::AddScalar && both.op <= Op::FmaOntoScalar)
+      operands[1] = builder_.extract(operands[1], 0);
     return builder_.add(both.op, both.type, operands, both.immediate);
   }
 
@@ -155,8 +156,8 @@ bool has_optional_features(const Target& target) {
 }
 
 Module select_instructions(Module module, const Target& target) {
-  // On x86 the compiler may use the target's features for any code in a kernel, so they are always needed.
-  bool needs_features = target.architecture == Architecture::X86;
+  // Compilers may use SVE, and x86's features, for any code in a kernel, so those are always needed.
+  bool needs_features = target.architecture == Architecture::X86 || target.has("sve");
   const CpuCheck cpu_check = [&](Builder& builder, const std::string& name) {
     const Target wanted = name.empty() ? target : find_target(name);
     if (!has_optional_features(wanted) || (name.empty() && !needs_features))

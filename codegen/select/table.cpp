@@ -34,6 +34,7 @@ const Table& table_for(const Target& target) {
     if (target.architecture == Architecture::AArch64 || target.has("neon")) add_neon_rows(table);
     if (target.has("mve.fp")) add_helium_rows(table);
     if (target.architecture == Architecture::Wasm) add_wasm_rows(table);
+    if (target.has("sve")) add_sve_rows(table);
   }
   return table;
 }

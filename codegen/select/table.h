@@ -30,6 +30,9 @@ constexpr int kAsBytes = -4;    ///< An access to memory that may have another t
 constexpr int kAtomic = -5;     ///< An access to one of the module's flags.
 constexpr int kByScalar = -6;   ///< A DotLane whose last operand is a scalar.
 
+/// What Cpuid reads on AArch64: 32 bits of an ID register, or whether SVE's vectors have 256 bits.
+enum ArmRegister : uint8_t { Isar0, Isar1, Pfr0, HasSve256 };
+
 struct RowKey {
   Op op;
   Type type;  ///< Of the first operand; for Select, of the value; for memory operations, of what is moved.
@@ -78,6 +81,7 @@ void add_neon_rows(Table& table);
 void add_thumb_rows(Table& table);
 void add_helium_rows(Table& table);
 void add_wasm_rows(Table& table);
+void add_sve_rows(Table& table);
 
 /// What ends the names of NEON's and Helium's intrinsics for a vector of `type`, such as "f32".
 std::string_view arm_suffix(Type type);
@@ -86,6 +90,9 @@ void add_arm_row(const Rows& rows, Op op, std::string_view name, std::string_vie
                  int variant = kGeneral);
 /// What NEON and Helium spell alike for vectors of 32-bit numbers.
 void add_arm_vector_rows(const Rows& rows);
+
+/// Adds the rows of ToFloat16, FmaFloat16 and SumFloat16, given their C++.
+void add_float16_rows(const Rows& real, std::string narrow, std::string multiply_add, std::string sum);
 
 /// The spelling in LLVM's instructions that are the same on every target.
 std::string portable_llvm(const RowKey& key);

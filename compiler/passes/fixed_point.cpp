@@ -105,7 +105,14 @@ std::optional<Value> by_low_products(const Linear& sum) {
   const int bits = std::ilogb(kRoom / largest);
   if (bits < std::ilogb(std::max(integers, 1.0)) + kFewestSpareBits) return std::nullopt;
   Value total = whole(sum.offset * std::ldexp(1, bits));
-  for (const auto& [value, factor] : sum.terms) total = value * whole(factor * std::ldexp(1, bits)) + total;
+  std::vector<std::pair<Value, Value>> terms = sum.terms;
+  for (auto& [value, factor] : terms) {
+    factor = whole(factor * std::ldexp(1, bits));
+    if (!value.node->is_map(Op::Sub) || !is_constant(value.operand(1))) continue;
+    total = total - value.operand(1) * factor;
+    value = value.operand(0);
+  }
+  for (const auto& [value, factor] : terms) total = value * factor + total;
   return total >> bits;
 }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cmath>
 
+#include "compiler/passes/float16.h"
 #include "compiler/passes/passes.h"
 
 namespace onnx2cpp::passes {
@@ -8,17 +8,9 @@ namespace {
 
 using namespace ir;
 
-constexpr float kLargestHalf = 65504;
 /// Vector loads of halves are always whole, so they may read this far past the last one.
 constexpr int64_t kPadding = 16;
 constexpr int64_t kFewestWeights = 4 * kPadding;
-
-/// Rounds to nearest, ties to even. The count of steps carries into the exponent by itself.
-uint16_t to_half(float x) {
-  const int exponent = std::max(std::ilogb(std::max(std::abs(x), 0x1p-14F)), -14);
-  const auto steps = static_cast<int>(std::nearbyint(std::ldexp(std::abs(x), 10 - exponent)));
-  return static_cast<uint16_t>((std::signbit(x) ? 0x8000 : 0) | (((exponent + 14) << 10) + steps));
-}
 
 /// Whether the load is a factor of the stage's product, or reads rows of a table such as an embedding.
 bool reads_weights(const Stage& stage, int load) {
@@ -42,14 +34,13 @@ void halve_weights(Schedule& schedule) {
       if (stage.formula[i].kind != Expression::Kind::Load || !reads_weights(stage, i)) continue;
       const Array source = schedule.buffers[buffer].values;
       if (source.type() != Type::Float32 || source.size() < kFewestWeights) continue;
-      const std::span weights(source.data<float>(), source.size());
+
       if (!halved.contains(buffer)) {
-        if (!std::ranges::all_of(weights, [](float x) { return std::abs(x) <= kLargestHalf; })) continue;
-        const Array halves(Type::UInt16, {source.size() + kPadding});
-        std::ranges::transform(weights, halves.data<uint16_t>(), to_half);
+        const std::optional<Array> halves = to_float16(source, kPadding);
+        if (!halves) continue;
         halved[buffer] = length(schedule.buffers);
         schedule.buffers.push_back(
-            {.kind = Buffer::Kind::Constant, .type = Type::UInt16, .size = source.size(), .values = halves});
+            {.kind = Buffer::Kind::Constant, .type = Type::UInt16, .size = source.size(), .values = *halves});
       }
       buffer = halved[buffer];
     }

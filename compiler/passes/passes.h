@@ -47,15 +47,32 @@ ir::Graph split_sums(const ir::Graph& graph, const Target& target);
 /// straight into concatenations, reshapes and outputs.
 ir::Schedule build_stages(const ir::Graph& graph, int state_count);
 
+/// For `--arithmetic float16`: stores as float16 what products with constant weights read.
+void halve_operands(ir::Schedule& schedule);
+
+/// For `--optimize ram`: runs first whichever stage frees the most, if that lowers the peak.
+void order_stages(ir::Schedule& schedule);
+
 /// Runs chains of stages a few rows at a time, through ring buffers. See Options::tile_rows.
 /// The chains are the same for any number of tasks, and so then are the results.
 void tile_rows(ir::Schedule& schedule, const Target& target, int forced_rows, int tasks);
+
+/// For `--optimize ram`: lets a stage store over an operand that it is the last to read.
+void overwrite_operands(ir::Schedule& schedule);
 
 /// Orders each stage's axes as memory does, stores constants in that order and joins contiguous axes.
 void simplify_stages(ir::Schedule& schedule);
 
 /// Makes 8-bit products take four terms at a time, as dot-product instructions do.
 void group_bytes(ir::Schedule& schedule, const Target& target);
+
+/// For `--arithmetic float16`: makes the products that read float16 multiply and add two terms at a time in
+/// it.
+void halve_products(ir::Schedule& schedule);
+
+/// For microcontrollers: puts a sum's biases and scales side by side, where one register points to both,
+/// and stores the few weights of a depthwise layer as the floats that it multiplies.
+void lay_out_constants(ir::Schedule& schedule);
 
 /// For `--weight-type float16`: stores the weights of products, and wide tables, in half the bytes.
 void halve_weights(ir::Schedule& schedule);

@@ -38,7 +38,8 @@ constexpr auto kGraphPasses = std::to_array<GraphPass>({
     // It makes weights larger, and would magnify the error of narrow ones.
     {"winograd", winograd,
      [](const Options& options) {
-       return options.weight_type == WeightType::Unchanged && options.optimize == Optimize::Speed;
+       return options.weight_type == WeightType::Unchanged && !options.float16_arithmetic &&
+              options.optimize == Optimize::Speed;
      }},
     {"split-sums", split_sums, [](const Options& options) { return options.optimize == Optimize::Speed; }},
 });
@@ -46,16 +47,36 @@ constexpr auto kGraphPasses = std::to_array<GraphPass>({
 constexpr std::string_view kBuildStages = "build-stages";
 
 constexpr auto kSchedulePasses = std::to_array<SchedulePass>({
+    {"halve-operands",
+     [](ir::Schedule& schedule, const Target& target, const Options& options) {
+       if (options.float16_arithmetic && target.half_arithmetic) halve_operands(schedule);
+     }},
+    {"order-stages",
+     [](ir::Schedule& schedule, const Target&, const Options& options) {
+       if (options.optimize == Optimize::Ram) order_stages(schedule);
+     }},
     {"tile-rows",
      [](ir::Schedule& schedule, const Target& target, const Options& options) {
        const int rows = options.tile_rows == 0 && options.optimize == Optimize::Ram ? 1 : options.tile_rows;
        if (rows > 0 || (target.has_caches && options.optimize == Optimize::Speed))
          tile_rows(schedule, target, rows, options.threads);
      }},
+    {"overwrite-operands",
+     [](ir::Schedule& schedule, const Target&, const Options& options) {
+       if (options.optimize == Optimize::Ram) overwrite_operands(schedule);
+     }},
     {"simplify-stages",
      [](ir::Schedule& schedule, const Target&, const Options&) { simplify_stages(schedule); }},
     {"group-bytes",
      [](ir::Schedule& schedule, const Target& target, const Options&) { group_bytes(schedule, target); }},
+    {"halve-products",
+     [](ir::Schedule& schedule, const Target&, const Options& options) {
+       if (options.float16_arithmetic) halve_products(schedule);
+     }},
+    {"lay-out-constants",
+     [](ir::Schedule& schedule, const Target& target, const Options&) {
+       if (target.is_microcontroller()) lay_out_constants(schedule);
+     }},
     {"halve-weights",
      [](ir::Schedule& schedule, const Target&, const Options& options) {
        if (options.weight_type == WeightType::Float16) halve_weights(schedule);

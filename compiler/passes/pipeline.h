@@ -24,6 +24,7 @@ struct Options {
   WeightType weight_type = WeightType::Unchanged;
   Optimize optimize = Optimize::Speed;
   std::optional<int64_t> max_ram;
+  bool float16_arithmetic = false;
 };
 
 /// The names of the passes, in the order in which they run.

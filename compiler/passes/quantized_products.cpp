@@ -84,13 +84,13 @@ class Product {
 
     // Without a dot product, float multiply-adds are the quickest way to widen, and small sums are exact in
     // them.
-    const bool in_floats = is_depthwise() && target_.fused_multiply_add &&
-                           !(target_.dot_product && target_.unsigned_activations) &&
+    const bool in_floats = is_depthwise() && target_.fused_multiply_add && !target_.dot_product &&
                            terms.value() * kLargestTerm < (1 << std::numeric_limits<float>::digits);
     const Type sum_type = in_floats ? Type::Float32 : Type::Int32;
     const Value weight_sums = sum_over_window(weights_, identity_map(weights_.shape()));
+
     Value sum = sum_of_products(data.codes, sum_type);
-    if (target_.is_microcontroller()) sum = cast(sum, Type::Int32);  // It requantizes in integers.
+
     sum = sum + cast(-zero * weight_sums, sum.type());
     if (weights_zero_)
       sum = sum -

@@ -1,8 +1,9 @@
 // Quantizing a float: one multiply-add, one clamp and one rounding, as close to its producer as can be.
 #include <algorithm>
 #include <cmath>
-#include "compiler/passes/fixed_point.h"
 
+#include "compiler/ir/evaluator.h"
+#include "compiler/passes/fixed_point.h"
 #include "compiler/passes/quantized_values.h"
 
 namespace onnx2cpp::passes {
@@ -27,9 +28,42 @@ std::optional<double> peel(Value& x, Op op) {
 
 bool is_constant(Value x) { return viewed(*x.node).is<Constant>(); }
 
+/// Whether it is `(sum + constant) * constant`, for a sum of products of codes.
+bool is_scaled_product(Value x) {
+  if (!x.node->is_map(Op::Mul) || !is_constant(x.operand(1))) return false;
+  x = x.operand(0);
+  if (x.node->is_map(Op::Cast)) x = x.operand(0);
+  if (x.node->is_map(Op::Add) && is_constant(x.operand(1))) x = x.operand(0);
+  return x.node->is<Contract>() && bytes_of(x.operand(0).type()) == 1;
+}
+
+/// `sum * factor + bias` as `(sum + whole) * factor`, where the sum is of products of codes and the bias was
+/// stored as an integer for that. The sum can then start from it.
+Value with_whole_bias(Value steps) {
+  constexpr double kLargestBias = 1 << 23;
+  if (!steps.node->is_map(Op::Add) || !is_scaled_product(steps.operand(0)) || !is_constant(steps.operand(1)))
+    return steps;
+  const Value bias = steps.operand(1);
+  const Value factor = steps.operand(0).operand(1);
+  Value sum = steps.operand(0).operand(0);
+  if (sum.node->is_map(Op::Cast)) sum = sum.operand(0);
+  const bool has_start = sum.node->is_map(Op::Add);
+  const Value product = has_start ? sum.operand(0) : sum;
+  const Value ratio = cast(bias, Type::Float64) / cast(factor, Type::Float64);
+  const auto is_whole = [](double x) {
+    return std::abs(x) < kLargestBias && std::abs(x - std::round(x)) <= std::abs(x) * 0x1p-21;
+  };
+  if (!is_known(viewed(*ratio.node)) ||
+      !std::ranges::all_of(known_values(viewed(*ratio.node)).to_doubles(), is_whole))
+    return steps;
+  const Value whole = cast(apply(Op::Round, {ratio}), sum.type());
+  return cast(product + (has_start ? sum.operand(1) + whole : whole), Type::Float32) * factor;
+}
+
 /// Makes codes = clamp(round(x / scale), low, high) + zero_point.
 struct Quantizer {
   const Candidate& candidate;
+  const Target& target;
   Type type;
   double low, high;  // In steps from the zero point.
   double zero_point;
@@ -98,6 +132,18 @@ struct Quantizer {
   Value from_steps(Value steps) const {
     if (const auto rounded = in_integers ? round_in_integers(steps, std::llround(zero_point)) : std::nullopt)
       return cast(clip(*rounded, std::nearbyint(low) + zero_point, std::nearbyint(high) + zero_point), type);
+    steps = with_whole_bias(steps);
+    const double least = std::nearbyint(low);
+    const double greatest = std::nearbyint(high);
+    if (in_integers && target.max_lanes > 1 && type == Type::Int8 && greatest - least == UINT8_MAX &&
+        is_scaled_product(steps)) {
+      // Helium is slow to clamp floats, but its conversion saturates, and leaves the code in the top byte.
+      constexpr double kTopByte = 1 << 24;
+      const Value scaled = steps.operand(0) * (steps.operand(1) * kTopByte);
+      return cast(cast(scaled + (zero_point + 0.5) * kTopByte, Type::Int32) >> 24, type);
+    }
+    if (target.saturating_packs || (target.is_microcontroller() && target.max_lanes > 1))
+      return cast(clip(cast(apply(Op::Round, {steps}), Type::Int32), least, greatest) + zero_point, type);
     // An even zero point leaves ties as they are, so it can be added while rounding.
     const double odd_part = std::fmod(zero_point, 2);
     return cast(bitcast(clip(steps, low, high) + (kRounder + zero_point - odd_part), Type::Int32) + odd_part,
@@ -129,12 +175,12 @@ std::optional<Value> requantize(const Candidate& candidate, const Target& target
                           viewed(*x.operand(1).node).is_map(Op::Cast) &&
                           is_integer(viewed(*x.operand(1).node).operands[0]->type);
     return is_whole && zero_point == 0
-               ? std::optional(Quantizer{candidate, node.type, *low, *high, 0}.from_steps(x))
+               ? std::optional(Quantizer{candidate, target, node.type, *low, *high, 0}.from_steps(x))
                : std::nullopt;
   }
 
   const double shift = type == node.type ? 0 : (type == Type::UInt8 ? 128 : -128);
-  Quantizer quantizer{candidate, type, *low - zero_point, *high - zero_point, zero_point + shift};
+  Quantizer quantizer{candidate, target, type, *low - zero_point, *high - zero_point, zero_point + shift};
   quantizer.in_integers = target.is_microcontroller();
   Value steps = x.operand(0);
   Value real = steps;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "compiler/passes/accumulate_rows.h"
 
@@ -117,7 +118,7 @@ bool RowChain::append(const Stage& stage) {
   return true;
 }
 
-RowChain::Plan RowChain::plan(int64_t rows) const {
+RowChain::Plan RowChain::plan(int64_t rows, bool is_fine) const {
   int64_t common_scale = 1;
   for (const Link& link : links_) common_scale = std::lcm(common_scale, link.scale);
   Plan plan{std::vector<Pace>(links_.size())};
@@ -143,47 +144,61 @@ RowChain::Plan RowChain::plan(int64_t rows) const {
     }
   }
 
-  // The rows of each buffer that one trip touches, after trips were added for the leads to build up.
-  std::map<int, std::pair<int64_t, int64_t>> touched;
-  const auto touch = [&](int buffer, int64_t first, int64_t end) {
-    auto& span = touched.try_emplace(buffer, first, end).first->second;
-    span = {std::min(span.first, first), std::max(span.second, end)};
-  };
+  // Trips are added at the start for the leads to build up.
   for (int i = 0; i < size(); ++i) {
     Pace& pace = plan.paces[i];
-    const Link& link = links_[i];
     pace.lead -= warm_up * pace.rows;
-    plan.trips = max(plan.trips, ceil_div(link.stage->space[link.axis] - pace.lead, pace.rows));
-    touch(link.stage->output.buffer, pace.lead * link.height, (pace.lead + pace.rows) * link.height);
-    for (const Read& read : link.reads)
-      touch(read.buffer, read.stride * pace.lead + read.first, read.stride * pace.lead + read.first);
+    plan.trips = max(plan.trips, ceil_div(links_[i].stage->space[links_[i].axis] - pace.lead, pace.rows));
   }
-  for (const auto& [buffer, span] : touched) {
-    if (is_private(buffer)) {
-      plan.live_rows[buffer] = span.second - span.first;
-    } else if (needed.contains(buffer)) {
-      plan.passing_rows[buffer] = span.second - span.first;
+  constexpr int64_t kMostParts = 64;
+  if (is_fine && std::ranges::all_of(links_, [](const Link& link) { return link.height == 1; }))
+    plan.parts = std::min(std::ranges::max(plan.paces, {}, &Pace::unit).unit, kMostParts);
+  count_live_rows(plan);
+  return plan;
+}
+
+void RowChain::count_live_rows(Plan& plan) const {
+  std::set<int> lasting;
+  for (int64_t part = 0; part < plan.parts; ++part) {
+    // For each buffer: the first row that is still needed, the first new one, and the end of the new ones.
+    std::map<int, std::array<int64_t, 3>> spans;
+    std::set<int> read;
+    for (int i = 0; i < size(); ++i) {
+      const Link& link = links_[i];
+      const int64_t begin = plan.end_after(i, part).value();
+      const int64_t first = begin * link.height;
+      const int64_t end = plan.end_after(i, part + 1).value() * link.height;
+      auto& span = spans.try_emplace(link.stage->output.buffer, std::array{first, first, end}).first->second;
+      if (span[1] != first || span[2] != end) lasting.insert(link.stage->output.buffer);
+      span = {std::min(span[0], first), span[1], std::max(span[2], end)};
+      for (const Read& source : link.reads) {
+        int64_t& needed = spans.at(source.buffer)[0];
+        needed = std::min(needed, source.stride * begin + source.first);
+        read.insert(source.buffer);
+      }
+    }
+    for (const auto& [buffer, span] : spans) {
+      if (span[0] < span[1]) lasting.insert(buffer);
+      if (!is_private(buffer) && !read.contains(buffer)) continue;
+      int64_t& rows = (is_private(buffer) ? plan.live_rows : plan.passing_rows)[buffer];
+      rows = std::max(rows, span[2] - span[0]);
     }
   }
   for (const auto& [buffer, live] : plan.live_rows) {
-    const auto fills = [&](int i) {
-      return links_[i].stage->output.buffer != buffer || plan.paces[i].rows * links_[i].height == live;
-    };
-    if (std::ranges::all_of(natural_order(size()), fills)) plan.fleeting.push_back(buffer);
+    if (!lasting.contains(buffer)) plan.fleeting.push_back(buffer);
   }
-  return plan;
 }
 
 LoopStep RowChain::to_loop(const Plan& plan, const std::string& counter, std::vector<Buffer>& buffers) const {
   for (const auto& [id, rows] : plan.live_rows) make_ring(buffers[id], rows);
   for (const int id : plan.fleeting) buffers[id].lasts_one_trip = true;
-  LoopStep loop{.counter = counter, .trips = plan.trips, .tiles_rows = true};
-  const Dim trip = counter_symbol(counter, plan.trips);
+  LoopStep loop{.counter = counter, .trips = plan.trips * plan.parts, .tiles_rows = true};
+  const Dim trip = counter_symbol(counter, loop.trips);
   for (int i = 0; i < size(); ++i) {
     Stage stage = *links_[i].stage;
-    const Dim begin = trip * plan.paces[i].rows + plan.paces[i].lead;
-    stage.rows = {links_[i].axis, max(begin, 0), min(begin + plan.paces[i].rows, stage.space[links_[i].axis]),
-                  plan.paces[i].rows};
+    stage.rows = {links_[i].axis, max(plan.end_after(i, trip), 0),
+                  min(plan.end_after(i, trip + 1), stage.space[links_[i].axis]),
+                  ceil_div(plan.paces[i].rows, plan.parts).value()};
     loop.body.push_back({std::move(stage)});
   }
   return loop;
@@ -220,7 +235,8 @@ std::optional<LoopStep> RowChain::to_tasks(const Plan& plan, int tasks, const st
   const auto is_partial = [&](const auto& entry) {
     return !always_at_most(buffers[entry.first].size, written[entry.first]);
   };
-  if (repeated > 0.15 * work || units.max() < 4 * tasks || std::ranges::any_of(plan.passing_rows, is_partial))
+  if (plan.parts > 1 || repeated > 0.15 * work || units.max() < 4 * tasks ||
+      std::ranges::any_of(plan.passing_rows, is_partial))
     return std::nullopt;
 
   std::map<int, int> rings;

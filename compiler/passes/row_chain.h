@@ -38,9 +38,17 @@ class RowChain {
     std::map<int, int64_t> passing_rows;  ///< Likewise for those that it reads, and that others do too.
     std::vector<int> fleeting;  ///< The buffers whose rows are read only in the trip that writes them.
     Dim trips;
+    /// Each trip is cut into this many, among which each stage spreads its rows evenly.
+    int64_t parts = 1;
+
+    /// The end of the rows that stage i has computed after so many parts.
+    Dim end_after(int i, const Dim& count) const {
+      return floor_div(count * paces[i].rows, parts) + paces[i].lead;
+    }
   };
-  /// The slowest stage computes `rows` rows in each trip.
-  Plan plan(int64_t rows) const;
+  /// The slowest stage computes `rows` rows in each trip. If `is_fine`, the quickest one does in each part of
+  /// a trip, which keeps the fewest rows live, and leaves the others idle in some parts.
+  Plan plan(int64_t rows, bool is_fine) const;
 
   /// The loop that runs the stages. Buffers that need fewer rows than they have become rings.
   ir::LoopStep to_loop(const Plan& plan, const std::string& counter, std::vector<ir::Buffer>& buffers) const;
@@ -69,6 +77,7 @@ class RowChain {
   static std::optional<Read> read_of(const ir::Stage& stage, int axis, const ir::Location& location);
   const Link* writer_of(int buffer) const;
   bool is_private(int buffer) const;
+  void count_live_rows(Plan& plan) const;
 
   const std::vector<ir::Buffer>& buffers_;
   const std::vector<int>& uses_;

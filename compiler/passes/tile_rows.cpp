@@ -13,7 +13,7 @@ namespace {
 
 using namespace ir;
 
-constexpr int kLongestChain = 24;
+constexpr int kLongestChain = 32;
 
 void count_uses(const Steps& steps, std::vector<int>& uses) {
   for (const Step& step : steps) {
@@ -53,7 +53,7 @@ class Tiler {
       }
       RowChain chain(buffers_, uses_);
       for (int i = first; i < choices[first].end; ++i) chain.append(std::get<Stage>(steps[i].action));
-      const RowChain::Plan plan = chain.plan(choices[first].rows);
+      const RowChain::Plan plan = chain.plan(choices[first].rows, forced_rows_ > 0);
       const std::string counter = fmt::format("tile_{}", loop_count_++);
       std::optional<LoopStep> loop =
           tasks_ > 1 ? chain.to_tasks(plan, tasks_, counter, buffers_) : std::nullopt;
@@ -101,7 +101,7 @@ class Tiler {
         if (inside_run[last + 1]) continue;
         for (const int64_t rows : forced_rows_ > 0 ? std::vector<int64_t>{forced_rows_}
                                                    : std::vector<int64_t>{1, 2, 4, 8, 32, 128}) {
-          const RowChain::Plan plan = chain.plan(rows);
+          const RowChain::Plan plan = chain.plan(rows, forced_rows_ > 0);
           if (plan.live_rows.empty() || (forced_rows_ == 0 && plan.trips.max() < 2)) break;
           const double total = cost(stages, &plan) + choices[last + 1].cost;
           if (total < best.cost) best = {total, last + 1, rows};

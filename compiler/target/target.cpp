@@ -6,6 +6,7 @@
 
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #endif
 
 #include <algorithm>
@@ -145,14 +146,28 @@ std::vector<Target> targets_of_64_bits() {
                     .scalar_registers = 29,
                     .in_order = true,
                     .fused_multiply_add = true,
-                    .multiply_by_lane = true};
+                    .multiply_by_lane = true,
+                    .saturating_packs = true,
+                    .paired_loads = true};
 
   const auto vnni = [&](const char* name, const std::string& cpu) {
     return with_dot_product(extend(v4, name, cpu + ", with AVX-512 and VNNI", name, {"avx512vnni"}));
   };
   const auto dot = [&](const char* name, const std::string& cpu) {
-    return with_dot_product(extend(neon, name, cpu + ", with NEON and dot products", name, {"dotprod"}));
+    Target target = extend(neon, name, cpu + ", with NEON and dot products", name, {"dotprod", "fullfp16"});
+    target.half_arithmetic = true;
+    return with_dot_product(target);
   };
+  const Target a76 = with_caches(out_of_order(dot("cortex-a76", "Arm Cortex-A76")), 64, 512);
+  Target a710 = extend(a76, "cortex-a710", "Arm Cortex-A710 and later, with NEON and 8-bit matrix products",
+                       "cortex-a710", {"i8mm"});
+  a710.matrix_product = true;
+  Target v1 = with_caches(
+      extend(a710, "neoverse-v1", "Arm Neoverse V1, with SVE of exactly 256 bits", "neoverse-v1", {"sve"}),
+      64, 1024);
+  v1.max_lanes = v1.min_lanes = 8;
+  v1.masked_access = v1.masked_narrow_access = v1.repeating_loads = true;
+  v1.multiply_by_lane = v1.saturating_packs = v1.paired_loads = false;
   return {v2,
           v3,
           v4,
@@ -161,8 +176,9 @@ std::vector<Target> targets_of_64_bits() {
           neon,
           extend(neon, "cortex-a53", "Arm Cortex-A53, with NEON", "cortex-a53"),
           with_caches(dot("cortex-a55", "Arm Cortex-A55"), 32, 128),
-          with_caches(out_of_order(dot("cortex-a76", "Arm Cortex-A76")), 64, 512),
-          with_caches(out_of_order(dot("neoverse-v1", "Arm Neoverse V1")), 64, 1024)};
+          a76,
+          a710,
+          v1};
 }
 
 std::vector<Target> make_targets() {
@@ -193,7 +209,11 @@ Host detect_host() {
 #undef ONNX2CPP_FEATURE
 #elif defined(__aarch64__) && defined(__linux__)
   return {Architecture::AArch64,
-          {{"neon", true}, {"dotprod", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0}},
+          {{"neon", true},
+           {"dotprod", (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0},
+           {"fullfp16", (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0},
+           {"i8mm", (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0},
+           {"sve", (prctl(PR_SVE_GET_VL) & PR_SVE_VL_LEN_MASK) == 32}},
           "cortex-a76"};
 #elif defined(__aarch64__)
   return {Architecture::AArch64, {{"neon", true}}, "aarch64"};

@@ -39,6 +39,11 @@ struct Target {
   bool masked_narrow_access = false;  ///< So can those of 8- and 16-bit elements.
   /// One instruction adds the products of four bytes to each lane.
   bool dot_product = false;
+  bool matrix_product = false;   ///< DotPairs is one instruction.
+  bool half_arithmetic = false;  ///< FmaFloat16 is one instruction.
+  /// PackHalves, AddHalves and PackBytes exist, and a Cast of Round to Int32 is one instruction.
+  bool saturating_packs = false;
+  bool paired_loads = false;  ///< One instruction loads two vectors that lie side by side.
   /// Whether such products take the activations as unsigned. Weights are always signed.
   bool unsigned_activations = false;
   /// WidenPair, DualMultiplyAdd and their kin are one instruction each: Arm's DSP extension.

@@ -30,6 +30,8 @@ struct Options {
   std::string target = "native";
   Weights weights = Weights::Embed;
   WeightType weight_type = WeightType::Unchanged;
+  /// `--arithmetic float16`: whether dense products multiply and add in float16, which is lossy.
+  bool float16_arithmetic = false;
   Optimize optimize = Optimize::Speed;
   /// `--max-ram`: the most bytes of workspace and state together.
   std::optional<int64_t> max_ram;

@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from command import (
     DENSE,
@@ -18,6 +20,7 @@ from command import (
     table_rows,
     write_model,
 )
+from emulation.toolchains import generator_options
 from program import Program, StatusError, cross_toolchain
 
 # Doubles x until it passes 100, as PyTorch exports `while`.
@@ -122,3 +125,61 @@ def test_instructions_are_counted_by_kernel(target, route):
         int(count) for count in re.findall(r"^ *(\d+) +\w+:  (?:vfma|vmla|vmul|fmla)", listing, re.MULTILINE)
     ]
     assert sum(counts) * lanes == 16 * 64 * 32
+
+
+def seeded_model(graph, **shapes):
+    """Gives the graph's inputs of these names seeded values, and returns the file and a reference for it."""
+    model = onnx.load(write_model(graph))
+    rng = np.random.default_rng(0)
+    for port in [each for each in model.graph.input if each.name in shapes]:
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+        values = rng.normal(size=shapes[port.name]) * (30 if dtype == np.int8 else 0.2)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype(dtype), port.name))
+        model.graph.input.remove(port)
+    onnx.save(model, "seeded.onnx")
+    return "seeded.onnx", ReferenceEvaluator(model)
+
+
+def result_on(target, route, model, x, *options):
+    """The output, and the C++ if that is what ran."""
+    toolchain = cross_toolchain(target, route)
+    generated = Generated(model, "net", *generator_options(target, route), *options)
+    (y,) = Program([generated], "program", toolchain).run(generated, [x])
+    return y, "" if route == "object" else (generated.folder / "net.cpp").read_text()
+
+
+@pytest.mark.parametrize(("target", "route"), [("cortex-a55", "gcc"), ("neoverse-v1", "object")])
+def test_float16_arithmetic(target, route):
+    model, reference = seeded_model(
+        """net (float[1, 3, 7, 9] x, float[] a, float[] b, float[] c) => (float[1, 9, 7, 9] y) {
+            first = Conv<pads = [1, 1, 1, 1]>(x, a)
+            second = Conv<pads = [1, 1, 1, 1]>(first, b)
+            both = Add(first, second)
+            y = Conv(both, c)
+        }""",
+        a=(22, 3, 3, 3),
+        b=(22, 22, 3, 3),
+        c=(9, 22, 1, 1),
+    )
+    x = np.random.default_rng(1).normal(size=(1, 3, 7, 9)).astype(np.float32)
+    (expected,) = reference.run(None, {"x": x})
+    y, _ = result_on(target, route, model, x, "--arithmetic", "float16")
+    # It is as wrong as float16 is, and no more.
+    assert 1e-5 < np.abs(y - expected).max() / np.abs(expected).max() < 5e-3
+
+
+def test_float16_arithmetic_needs_its_instructions():
+    options = "--target", "cortex-a53", "--arithmetic", "float16"
+    assert "such as cortex-a55" in onnx2cpp(write_model(DENSE), *options, status=2).stderr
+
+
+@pytest.mark.parametrize("route", ["gcc", "object"])
+@pytest.mark.parametrize(("target", "instruction"), [("cortex-a710", "vmmlaq"), ("neoverse-v1", "svmmla")])
+def test_matrix_instructions(target, instruction, route):
+    model, reference = seeded_model(
+        "net (int8[15, 72] x, int8[] w) => (int32[15, 19] y) { y = MatMulInteger(x, w) }", w=(72, 19)
+    )
+    x = np.random.default_rng(1).integers(-128, 128, (15, 72), np.int8)
+    y, source = result_on(target, route, model, x)
+    np.testing.assert_array_equal(y, reference.run(None, {"x": x})[0])
+    assert instruction in source or route == "object"

@@ -101,7 +101,10 @@ def test_x86_runs_the_best_that_it_can(emit, last_resort):
 @pytest.mark.parametrize("fallback", ["cortex-a53", "generic"])
 def test_aarch64_runs_the_best_that_it_can(emit, fallback):
     compiler = [find_program("aarch64-linux-gnu-g++"), "-static"]
-    generated = link(QUANTIZED, f"{fallback},cortex-a76", emit, compiler)
+    generated = link(QUANTIZED, f"{fallback},cortex-a76,cortex-a710,neoverse-v1", emit, compiler)
+    assert target_that_runs(generated, "qemu-aarch64", "max,sve256=on") == "neoverse-v1"
+    assert target_that_runs(generated, "qemu-aarch64", "max,sve512=on") == "cortex-a710"
+    assert target_that_runs(generated, "qemu-aarch64", "max,sve=off") == "cortex-a710"
     assert target_that_runs(generated, "qemu-aarch64", "cortex-a76") == "cortex-a76"
     assert target_that_runs(generated, "qemu-aarch64", "cortex-a53") == fallback
 

@@ -20,6 +20,7 @@ AARCH64 = {
     "cortex-a53": "cortex-a53",
     "cortex-a55": "cortex-a76",
     "cortex-a76": "cortex-a76",
+    "cortex-a710": "max,sve=off",
     "neoverse-v1": "max,sve256=on",
 }
 MICROCONTROLLERS = [f"cortex-m{number}" for number in (0, 3, 4, 7, 33, 55, 85)]

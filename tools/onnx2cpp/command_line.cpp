@@ -106,6 +106,13 @@ void add_compile_options(CLI::App& app, Request& request) {
       ->option_text("embed|file")
       ->group(kCodeGroup);
   app.add_option_function<std::string>(
+         "--arithmetic",
+         [&options](const std::string& type) { options.float16_arithmetic = type == "float16"; },
+         "Multiply and add in float16 in dense layers, on Arm CPUs that can. It is lossy")
+      ->check(CLI::IsMember({"float32", "float16"}))
+      ->option_text("float32|float16")
+      ->group(kCodeGroup);
+  app.add_option_function<std::string>(
          "--weight-type",
          [&options](const std::string& type) {
            options.weight_type = type == "int8" ? WeightType::Int8 : WeightType::Float16;

@@ -44,6 +44,7 @@ TEST_CASE("Every operation is right on x86-64-v2") { check_target("x86-64-v2"); 
 TEST_CASE("Every operation is right on x86-64-v3") { check_target("x86-64-v3"); }
 TEST_CASE("Every operation is right on x86-64-v4") { check_target("x86-64-v4"); }
 TEST_CASE("Every operation is right on aarch64") { check_target("aarch64"); }
+TEST_CASE("Every operation is right with SVE") { check_target("neoverse-v1"); }
 TEST_CASE("Every operation is right on cortex-a7") { check_target("cortex-a7"); }
 TEST_CASE("Every operation is right on cortex-m55") { check_target("cortex-m55"); }
 TEST_CASE("Every operation is right on wasm32") { check_target("wasm32"); }

@@ -81,8 +81,9 @@ Route emulated_route(const Target& target) {
     route.emulator = tool(ONNX2CPP_TEST_QEMU_ARM) + " -cpu cortex-a7";
   } else {
     route.compiler = gcc_for(ONNX2CPP_TEST_AARCH64_GCC, ONNX2CPP_TEST_QEMU);
-    route.emulator =
-        tool(ONNX2CPP_TEST_QEMU) + (target.has("dotprod") ? " -cpu cortex-a76" : " -cpu cortex-a53");
+    route.emulator = tool(ONNX2CPP_TEST_QEMU) + (target.has("i8mm")      ? " -cpu max,sve256=on"
+                                                 : target.has("dotprod") ? " -cpu cortex-a76"
+                                                                         : " -cpu cortex-a53");
   }
   route.linker = route.compiler + " -static";
   return route;

@@ -158,24 +158,32 @@ TEST_CASE("16-bit codes, tables of codes and one-hot products") {
   });
 }
 
-TEST_CASE("quantized layers") {
-  check_samples(100, [](Sample& net) {
-    net.quantizes_weights = true;
-    net.has_dead_channels = net.chance(2);
-    Value x = net.quantized(
-        net.shuffled_input({1, net.awkward(), net.extent(net.pick({7, 12})), net.extent(net.awkward() + 4)}),
-        1.0 / 64);
-    for (int layer = 0; layer < 3; ++layer) {
-      switch (net.pick({0, 0, 1, 1, 2, 3, 4})) {
-        case 0: x = net.convolve(x, net.awkward(), net.window()); break;
-        case 1: x = net.depthwise(x, net.window()); break;
-        case 2: x = net.pool(net.chance(2) ? Op::Max : Op::Add, x, net.window()); break;
-        case 3: x = x + net.quantized(net.convolve(x, x.dim(1).value(), {}), 1.0 / 8); break;
-        default: x = concat({net.quantized(net.convolve(x, net.awkward(), {}), 1.0 / 16), x}, 1); break;
-      }
-      x = net.quantized(net.chance(2) ? x : maximum(x, 0), 1.0 / 16);
+Values quantized_layers(Sample& net) {
+  net.quantizes_weights = true;
+  net.has_dead_channels = net.chance(2);
+  Value x = net.quantized(
+      net.shuffled_input({1, net.awkward(), net.extent(net.pick({7, 12})), net.extent(net.awkward() + 4)}),
+      1.0 / 64);
+  for (int layer = 0; layer < 3; ++layer) {
+    switch (net.pick({0, 0, 1, 1, 2, 3, 4})) {
+      case 0: x = net.convolve(x, net.awkward(), net.window()); break;
+      case 1: x = net.depthwise(x, net.window()); break;
+      case 2: x = net.pool(net.chance(2) ? Op::Max : Op::Add, x, net.window()); break;
+      case 3: x = x + net.quantized(net.convolve(x, x.dim(1).value(), {}), 1.0 / 8); break;
+      default: x = concat({net.quantized(net.convolve(x, net.awkward(), {}), 1.0 / 16), x}, 1); break;
     }
-    return Values{x};
+    x = net.quantized(net.chance(2) ? x : maximum(x, 0), 1.0 / 16);
+  }
+  return Values{x};
+}
+
+TEST_CASE("quantized layers") { check_samples(80, quantized_layers); }
+
+TEST_CASE("quantized layers as AArch64 computes them") {
+  if (std::ranges::count(runnable_targets(), "x86-64-v2") == 0) SKIP("this CPU has no vectors of four lanes");
+  check_samples(30, [](Sample& net) {
+    net.run = {.target = "x86-64-v2", .planned_for = net.chance(2) ? "cortex-a76" : "cortex-a710"};
+    return quantized_layers(net);
   });
 }
 

@@ -119,9 +119,33 @@ TEST_CASE("a ring holds just the rows under a window") {
     Net net;
     const Value wide = net.convolve(net.input({1, 2, 40, 8}), 32, kSame3);
     const Value y = net.convolve(wide, 2, {.size = 3, .stride = 2, .dilation = 2});
+    // The second layer takes one row of three, or two, at a time.
     CHECK(schedule_of(net, {channels_last(y)}, {.tile_rows = rows}).workspace_bytes ==
-          (2 * rows + 3) * 8 * 32 * 4);
+          (rows == 1 ? 5 : 7) * 8 * 32 * 4);
   }
+}
+
+TEST_CASE("a ring before a stride holds no more rows than one after it") {
+  Net net;
+  Value x = net.convolve(net.input({1, 2, 64, 16}), 32, kSame3);
+  x = net.convolve(x, 32, kSame3);
+  for (int layer = 0; layer < 2; ++layer) x = net.convolve(x, 2, {.size = 2, .stride = 2});
+  const Schedule schedule = schedule_of(net, {channels_last(x)}, {.optimize = Optimize::Ram});
+  CHECK(schedule.workspace_bytes <= ((3 + 2) * 16 * 32 + 16 * 8 * 2 * 2) * 4);
+}
+
+TEST_CASE("for less RAM, a result replaces its operand, and branches run one after the other") {
+  const auto workspace = [](int branches) {
+    Net net;
+    const Value x = net.input({1024});
+    Values wide;
+    for (int i = 0; i < branches; ++i) wide.push_back(exp(x + i));
+    for (Value& each : wide) each = each / reduce(Op::Max, each, {0}, true);
+    for (Value& each : wide) each = reduce(Op::Add, each * flip(each, 0), {0}, true);
+    return schedule_of(net, wide, {.optimize = Optimize::Ram}).workspace_bytes;
+  };
+  CHECK(workspace(1) <= 1024 * 4 + kAlignment);
+  CHECK(workspace(4) == workspace(1));
 }
 
 TEST_CASE("quantized layers keep 8-bit weights and store only codes") {
