@@ -144,6 +144,21 @@ Value Builder::atom(const Dim::Atom& atom) {
   if (atom.kind != Kind::FloorDiv) {
     return compute(atom.kind == Kind::Min ? Op::Min : Op::Max, {index(atom.left), index(atom.right)});
   }
+  // GCC leaves a division in the loop in which it finds it, and then cannot see that addresses advance
+  // evenly.
+  std::map<std::string, Dim> symbols;
+  atom.left.collect_symbols(symbols);
+  const auto is_needed = [&](const auto& symbol) { return scopes_.back().symbols.contains(symbol.first); };
+  if (atom.right.is_constant() && scopes_.size() > 1 && std::ranges::none_of(symbols, is_needed)) {
+    Scope inner = std::move(scopes_.back());
+    scopes_.pop_back();
+    const Id owner = scopes_.back().block.back();
+    scopes_.back().block.pop_back();
+    const Value quotient = this->atom(atom);
+    scopes_.back().block.push_back(owner);
+    scopes_.push_back(std::move(inner));
+    return quotient;
+  }
   // Division truncates, so the dividend is first raised by whole divisors until it cannot be negative.
   const Dim divisor = max(atom.right, 1);
   const Dim raised = ceil_div(std::max<int64_t>(-atom.left.min(), 0), divisor.min());

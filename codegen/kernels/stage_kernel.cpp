@@ -52,7 +52,14 @@ class KernelWriter {
       box.push_back({0, extent});
     }
     for (const auto& [name, symbol] : symbols_) add_index(name, name, symbol);
-    if (stage_.rows) {
+    std::optional<Dim> row_count;
+    if (stage_.rows && stage_.rows->most == 1) {
+      // A loop over one row would only take registers.
+      add_index("row", "row_", stage_.rows->begin);
+      box[stage_.rows->axis] = {
+          Dim::symbol("row_", 0, std::max<int64_t>(stage_.space[stage_.rows->axis].max() - 1, 1))};
+      row_count = stage_.rows->end - stage_.rows->begin;
+    } else if (stage_.rows) {
       // An empty range may lie beyond either end.
       const Dim begin = Dim::symbol("first_row_", 0, std::max<int64_t>(stage_.rows->begin.max(), 1));
       const Dim end = Dim::symbol("end_row_", std::min<int64_t>(stage_.rows->end.min(), 0),
@@ -62,7 +69,7 @@ class KernelWriter {
       box[stage_.rows->axis] = {begin, end - begin};
     }
     emit_loop_nest(builder_, facts_, tiling_, memory_, box);
-    return {builder_.finish(), std::move(arguments_), tiling_.tasks};
+    return {builder_.finish(), std::move(arguments_), tiling_.tasks, row_count};
   }
 
  private:

@@ -22,7 +22,8 @@ struct PointerArgument {
 struct StageKernel {
   Function function;
   std::vector<std::variant<PointerArgument, Dim>> arguments;
-  int tasks = 1;  ///< If more, it must be called for each value of the symbol ir::kTask.
+  int tasks = 1;                 ///< If more, it must be called for each value of the symbol ir::kTask.
+  std::optional<Dim> row_count;  ///< If given, it may be called only where this is positive.
 };
 
 StageKernel generate_kernel(const StageFacts& facts, std::string name, int most_tasks);

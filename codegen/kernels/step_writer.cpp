@@ -136,7 +136,9 @@ void StepWriter::call_kernel(const std::string& name, const StageKernel& kernel)
                                   [&](const Dim& dim) { return builder_.index(dim); }},
                    kernel.arguments[i]));
   }
-  builder_.call(name, {}, arguments);
+  const auto call = [&] { builder_.call(name, {}, arguments); };
+  if (!kernel.row_count || kernel.row_count->min() > 0) return call();
+  builder_.branch(builder_.index(*kernel.row_count) > 0, call);
 }
 
 void StepWriter::write_tasks(int tasks, const std::vector<int>& buffers,

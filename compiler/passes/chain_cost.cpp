@@ -71,7 +71,10 @@ double cost_alone(const Workload& stage, const Target& target) {
 double chain_footprint(std::span<const Workload* const> stages, const RowChain::Plan& plan,
                        const std::vector<Buffer>& buffers, bool counts_ports) {
   std::map<int, double> live;
-  for (const Workload* stage : stages) live.insert(stage->traffic.begin(), stage->traffic.end());
+  for (const Workload* stage : stages) {
+    for (const auto& [buffer, bytes] : stage->traffic)
+      live.try_emplace(buffer, counts_ports ? bytes : real(buffers[buffer].aligned_bytes()));
+  }
   for (const auto& [buffer, rows] : plan.live_rows) live[buffer] = ring_bytes(buffers[buffer], rows);
   // Rings that last one trip share memory, and seldom are more than two of them live at once.
   std::array<double, 3> largest{};

@@ -15,10 +15,6 @@ namespace {
 /// The first stage's scale, which stages that enlarge the picture divide.
 constexpr int64_t kFirstScale = int64_t{256} * 81 * 25;
 
-void make_ring(Buffer& buffer, int64_t rows) {
-  if ((buffer.row_pitch * rows).max() < buffer.size.max()) buffer.ring_rows = rows;
-}
-
 /// Without those that it crops.
 Dim stored_elements(const Stage& stage) {
   Dim count = 1;
@@ -48,6 +44,10 @@ Stage copy_of(const Stage& writer, int source) {
 
 }  // namespace
 
+void make_ring(Buffer& buffer, int64_t rows) {
+  if ((buffer.row_pitch * rows).max() < buffer.size.max()) buffer.ring_rows = rows;
+}
+
 int row_axis_of(const Stage& stage) {
   if (accumulates_rows(stage)) return stage.serial_axis;
   const std::optional<Affine>& row = stage.output.row;
@@ -69,14 +69,14 @@ bool RowChain::is_private(int buffer) const {
   return buffers_[buffer].kind == Buffer::Kind::Workspace && chain_uses_.at(buffer) == uses_[buffer];
 }
 
-std::optional<RowChain::Read> RowChain::read_of(const Stage& stage, int axis, const Location& location) {
+std::optional<RowsRead> rows_read(const Stage& stage, int axis, const Location& location) {
   if (!location.row || !location.row->is_static() || location.row->stride(axis).value() <= 0)
     return std::nullopt;
   const Affine window = location.row->with_stride(axis, 0);
   const Dim first = window.lowest(stage.space);
   const Dim last = window.highest(stage.space);
   if (!first.is_constant() || !last.is_constant()) return std::nullopt;
-  return Read{location.buffer, location.row->stride(axis).value(), first.value(), last.value()};
+  return RowsRead{location.buffer, location.row->stride(axis).value(), first.value(), last.value()};
 }
 
 bool RowChain::append(const Stage& stage) {
@@ -99,7 +99,7 @@ bool RowChain::append(const Stage& stage) {
       if (value.location.buffer == output.buffer && !accumulates) return false;
       continue;
     }
-    const std::optional<Read> read = read_of(stage, row_axis, value.location);
+    const std::optional<RowsRead> read = rows_read(stage, row_axis, value.location);
     const int64_t scale = read ? writer->scale / writer->height * read->stride : 0;
     if (!read || (link.scale != 0 && link.scale != scale)) return false;
     link.scale = scale;
@@ -136,7 +136,7 @@ RowChain::Plan RowChain::plan(int64_t rows, bool is_fine) const {
       pace.lead = pace.after = std::max(ceil_div(found->second.second, link.height).value(), least);
     }
     warm_up = std::max(warm_up, ceil_div(pace.lead, pace.rows).value());
-    for (const Read& read : link.reads) {
+    for (const RowsRead& read : link.reads) {
       const std::pair margins(read.stride * pace.before - read.first,
                               read.stride * (pace.after - 1) + read.last + 1);
       auto& most = needed.try_emplace(read.buffer, margins).first->second;
@@ -171,7 +171,7 @@ void RowChain::count_live_rows(Plan& plan) const {
       auto& span = spans.try_emplace(link.stage->output.buffer, std::array{first, first, end}).first->second;
       if (span[1] != first || span[2] != end) lasting.insert(link.stage->output.buffer);
       span = {std::min(span[0], first), span[1], std::max(span[2], end)};
-      for (const Read& source : link.reads) {
+      for (const RowsRead& source : link.reads) {
         int64_t& needed = spans.at(source.buffer)[0];
         needed = std::min(needed, source.stride * begin + source.first);
         read.insert(source.buffer);

@@ -12,6 +12,16 @@ namespace onnx2cpp::passes {
 /// The output axis whose positions write whole rows of the result, one or several each, or -1.
 int row_axis_of(const ir::Stage& stage);
 
+/// Row r of a stage reads the rows `stride * r + first` to `stride * r + last` of a buffer.
+struct RowsRead {
+  int buffer = 0;
+  int64_t stride = 1, first = 0, last = 0;
+};
+std::optional<RowsRead> rows_read(const ir::Stage& stage, int axis, const ir::Location& location);
+
+/// Lets the buffer keep only so many rows, unless it has no more.
+void make_ring(ir::Buffer& buffer, int64_t rows);
+
 /// Consecutive stages that can advance together, a few rows at a time. In each trip, every stage
 /// computes just the rows that the later ones are about to need, so no row is computed twice.
 class RowChain {
@@ -61,20 +71,14 @@ class RowChain {
   int position_in_loop(int position, const Plan& plan, bool has_tasks) const;
 
  private:
-  /// Row r of a stage reads the rows `stride * r + first` to `stride * r + last` of a buffer.
-  struct Read {
-    int buffer = 0;
-    int64_t stride = 1, first = 0, last = 0;
-  };
   struct Link {
     const ir::Stage* stage = nullptr;
     int axis = 0;
-    int64_t height = 1;       ///< The rows of its buffer that one of its own fills.
-    int64_t scale = 1;        ///< How much of the picture one of its rows stands for.
-    std::vector<Read> reads;  ///< Of buffers that earlier links write.
+    int64_t height = 1;           ///< The rows of its buffer that one of its own fills.
+    int64_t scale = 1;            ///< How much of the picture one of its rows stands for.
+    std::vector<RowsRead> reads;  ///< Of buffers that earlier links write.
   };
 
-  static std::optional<Read> read_of(const ir::Stage& stage, int axis, const ir::Location& location);
   const Link* writer_of(int buffer) const;
   bool is_private(int buffer) const;
   void count_live_rows(Plan& plan) const;

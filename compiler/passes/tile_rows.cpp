@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "compiler/passes/accumulate_rows.h"
+#include "compiler/passes/byte_rings.h"
 #include "compiler/passes/chain_cost.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/row_chain.h"
@@ -51,19 +52,17 @@ class Tiler {
         tiled.push_back(std::move(steps[first]));
         continue;
       }
-      RowChain chain(buffers_, uses_);
-      for (int i = first; i < choices[first].end; ++i) chain.append(std::get<Stage>(steps[i].action));
-      const RowChain::Plan plan = chain.plan(choices[first].rows, forced_rows_ > 0);
-      const std::string counter = fmt::format("tile_{}", loop_count_++);
-      std::optional<LoopStep> loop =
-          tasks_ > 1 ? chain.to_tasks(plan, tasks_, counter, buffers_) : std::nullopt;
-      if (!loop) loop = chain.to_loop(plan, counter, buffers_);
-      for (const StripRun& run : runs | std::views::reverse) {
-        if (run.first >= first && run.first + length(run.axes) <= choices[first].end)
-          run_in_strips(*loop, chain.position_in_loop(run.first - first, plan, loop->tasks.has_value()), run,
-                        buffers_);
+      const Choice& choice = choices[first];
+      std::optional<LoopStep> loop = loop_of(steps, first, choice, runs, tasks_);
+      // Tasks cannot finish a concatenation that the chain reads. A copy gives the same results outside it.
+      if (!loop && forced_rows_ == 0 && std::get<Stage>(steps[first].action).formula.size() == 1 &&
+          std::ranges::count(runs, first, &StripRun::first) == 0) {
+        loop = loop_of(steps, first + 1, choice, runs, tasks_);
+        if (loop) tiled.push_back(steps[first]);
       }
+      if (!loop) loop = loop_of(steps, first, choice, runs, 1);
       tiled.push_back({std::move(*loop)});
+      ++loop_count_;
     }
     steps = std::move(tiled);
   }
@@ -73,8 +72,28 @@ class Tiler {
   struct Choice {
     double cost = 0;
     int end = 0;
-    int64_t rows = 0;  ///< Zero for one step that runs whole.
+    int64_t rows = 0;       ///< Zero for one step that runs whole.
+    int64_t last_rows = 0;  ///< That its last stage computes in a trip.
   };
+
+  /// Nothing if the tasks cannot share the chain, or if from `first` on it would have other tiles.
+  std::optional<LoopStep> loop_of(const Steps& steps, int first, const Choice& choice,
+                                  const std::vector<StripRun>& runs, int tasks) {
+    RowChain chain(buffers_, uses_);
+    for (int i = first; i < choice.end; ++i) {
+      if (!chain.append(std::get<Stage>(steps[i].action))) return std::nullopt;
+    }
+    const RowChain::Plan plan = chain.plan(choice.rows, forced_rows_ > 0);
+    if (plan.paces.back().rows != choice.last_rows) return std::nullopt;
+    const std::string counter = fmt::format("tile_{}", loop_count_);
+    std::optional<LoopStep> loop =
+        tasks > 1 ? chain.to_tasks(plan, tasks, counter, buffers_) : chain.to_loop(plan, counter, buffers_);
+    for (const StripRun& run : runs | std::views::reverse) {
+      if (loop && run.first >= first && run.first + length(run.axes) <= choice.end)
+        run_in_strips(*loop, chain.position_in_loop(run.first - first, plan, tasks > 1), run, buffers_);
+    }
+    return loop;
+  }
 
   std::vector<Choice> choose_chains(const Steps& steps, const std::vector<StripRun>& runs) const {
     // A chain takes all of a run of strips, or none of it.
@@ -104,7 +123,7 @@ class Tiler {
           const RowChain::Plan plan = chain.plan(rows, forced_rows_ > 0);
           if (plan.live_rows.empty() || (forced_rows_ == 0 && plan.trips.max() < 2)) break;
           const double total = cost(stages, &plan) + choices[last + 1].cost;
-          if (total < best.cost) best = {total, last + 1, rows};
+          if (total < best.cost) best = {total, last + 1, rows, plan.paces.back().rows};
         }
       }
     }
@@ -140,7 +159,10 @@ class Tiler {
 
 void tile_rows(Schedule& schedule, const Target& target, int forced_rows, int tasks) {
   if (forced_rows > 0) accumulate_rows(schedule.steps, schedule.buffers);
+  const bool keeps_bytes = forced_rows > 0 && target.is_microcontroller() && tasks == 1;
+  const ByteOrigins origins = keeps_bytes ? narrow_buffers(schedule) : ByteOrigins();
   Tiler(schedule, target, forced_rows, tasks).run(schedule.steps);
+  if (keeps_bytes) widen_rows(schedule, origins);
 }
 
 }  // namespace onnx2cpp::passes

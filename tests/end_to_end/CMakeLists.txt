@@ -35,7 +35,7 @@ onnx2cpp_end_to_end_test(operators.sanitized 10 test_onnx_backend.py --sanitize
   -k "div_int or mod_mixed_sign_int or gathernd or scatter_elements_with_neg or reversesequence or pow_types_int")
 
 foreach(name IN ITEMS object llvm_ir x86_64_v3 generic bounded_length bounded_image tiles tiles_save_memory arm
-    any_number_of_threads thread_sanitizer quantized_on_cortex_a only_codes_are_stored wasm32)
+    half_the_ram_on_cortex_m any_number_of_threads thread_sanitizer quantized_on_cortex_a only_codes_are_stored wasm32)
   onnx2cpp_end_to_end_test(models.${name} 10 test_models.py::test_${name})
 endforeach()
 onnx2cpp_end_to_end_test(models.cpp 50 test_models.py::test_cpp)

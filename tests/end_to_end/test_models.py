@@ -134,6 +134,17 @@ def test_arm(name, target, route):
     assert_right_emulated(name, target, route)
 
 
+@pytest.mark.parametrize(
+    ("name", "route", "layer_by_layer"),
+    [("mlperf_kws_int8", "object", 16000), ("mlperf_resnet8_int8", "gcc", 49728)],
+)
+def test_half_the_ram_on_cortex_m(name, route, layer_by_layer):
+    cross_toolchain("cortex-m4", route)
+    build = Build(load(name), "cortex-m4", route, ONNX2CPP, Path(), ["--optimize", "ram"])
+    assert build.faults(ALL_SETS) == []
+    assert build.ram_bytes < layer_by_layer / 2
+
+
 @pytest.mark.parametrize(("name", "route"), [("mnist_cntk", "clang"), ("mlperf_kws_int8", "object")])
 def test_wasm32(name, route):
     assert_right_emulated(name, "wasm32", route)
