@@ -190,7 +190,8 @@ def test_the_path_for_visual_studio_under_wine(generate, wine, target):
     require_cpu(target)
     generated = generate(target)
     march = [] if target == "generic" else [f"-march={target}"]
-    quiet = "-Wno-unknown-pragmas", "-Wno-uninitialized"  # The second is about GCC's own intrinsics.
+    # GCC's own intrinsics use uninitialized vectors, and the stub excuses that only when it sees GCC.
+    quiet = "-Wno-unknown-pragmas", "-Wno-uninitialized", "-Wno-maybe-uninitialized"
     shim = "-std=c++14", "-O1", "-include", HERE / "as_msvc.h", *quiet, *march
     execute(*mingw("-static"), *main_for(generated), *objects_of(generated, *mingw(*shim)))
     wine("a.exe")
