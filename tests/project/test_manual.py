@@ -1,5 +1,6 @@
 """The manual's commands run, and its links lead somewhere."""
 
+import re
 import shutil
 
 import numpy as np
@@ -7,7 +8,7 @@ import onnx
 import pytest
 
 from command import DENSE, ROOT, onnx2cpp, rename_tensors, write_model
-from manual import follow
+from manual import BLOCK, follow
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("samples/*/README.md")]
 
@@ -51,3 +52,24 @@ def test_the_table_of_targets_is_the_commands():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def prose_of(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(page, link):
+    file, _, anchor = link.partition("#")
+    target = page.parent / file if file else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)(.+?)\)", prose_of(page))]
+    assert links
+    assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
