@@ -49,7 +49,7 @@ void check_import(const std::filesystem::path& file, const Options& options) {
   import_model(file, with_converted_constants(file, options.model));
 }
 
-Compilation compile(const std::filesystem::path& file, const Options& options) {
+Compilation compile(const std::filesystem::path& file, const Options& options, Graph graph) {
   const std::string name = model_name(options.name, file);
   check_options(options, name);
   const TargetList list = parse_targets(options.target);
@@ -78,6 +78,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   }
 
   announce(options, "generating kernels");
+  if (graph == Graph::Free) model.graph = {};
   const bool weights_in_file = options.weights == Weights::File;
   kernel::Program program = kernel::generate_program(
       variants, model.signature,
@@ -91,6 +92,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options) {
   Report report = describe(model, program);
   check_address_space(file, target, report, program.module);
   for (const kernel::Variant& variant : variants) report.plans.push_back(describe_plan(variant, report));
+  variants.clear();  // Frees their copy of the weights.
   report.target = list.names();
   report.notes.insert(report.notes.end(), list.notes.begin(), list.notes.end());
   report.threads = options.threads;

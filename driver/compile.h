@@ -10,6 +10,9 @@
 
 namespace onnx2cpp::driver {
 
+/// What becomes of the imported graph, which holds a copy of the weights, once the passes have read it.
+enum class Graph : uint8_t { Keep, Free };
+
 /// A model that is ready for any back end.
 struct Compilation {
   Target target;    ///< The best, if there are several.
@@ -20,7 +23,7 @@ struct Compilation {
 };
 
 /// Runs the stages that all back ends share.
-Compilation compile(const std::filesystem::path& file, const Options& options);
+Compilation compile(const std::filesystem::path& file, const Options& options, Graph graph = Graph::Keep);
 
 /// Runs the stages up to the import, for their errors.
 void check_import(const std::filesystem::path& file, const Options& options);

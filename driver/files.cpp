@@ -22,12 +22,16 @@ std::string read_file(const std::filesystem::path& file) {
   return std::move(contents).str();
 }
 
-void write_file(const std::filesystem::path& file, std::string_view contents) {
+void write_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write) {
   std::ofstream stream(file, std::ios::binary);
-  stream << contents;
+  write(stream);
   stream.close();
   if (!stream)
     throw std::filesystem::filesystem_error("cannot write", file, {errno, std::generic_category()});
+}
+
+void write_file(const std::filesystem::path& file, std::string_view contents) {
+  write_file(file, [&](std::ostream& stream) { stream << contents; });
 }
 
 void fail_to_write(const std::filesystem::path& output, const std::error_code& error,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -9,6 +11,7 @@ namespace onnx2cpp::driver {
 /// Throws UsageError, with the system's reason.
 std::string read_file(const std::filesystem::path& file);
 /// Throws filesystem_error, since only the caller knows the name that users know.
+void write_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write);
 void write_file(const std::filesystem::path& file, std::string_view contents);
 /// Throws the UsageError for a failure to write what `option` names.
 [[noreturn]] void fail_to_write(const std::filesystem::path& output, const std::error_code& error,

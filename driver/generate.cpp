@@ -1,6 +1,7 @@
 #include "onnx2cpp/generate.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "codegen/cpp/cpp_printer.h"
 #include "codegen/llvm/llvm_backend.h"
@@ -38,6 +39,42 @@ void check_emit_options(const Options& options, const EmitOptions& emit) {
   check_weights_section(emit.weights_section, options.weights);
 }
 
+using Files = decltype(GeneratedCode::files);
+
+/// `bytes` is a string or a vector.
+Files::mapped_type writer_of(auto bytes) {
+  return [bytes = std::move(bytes)](std::ostream& stream) {
+    stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  };
+}
+
+Files stub_files(const Options& options, const EmitOptions& emit, const Target& target) {
+  Files files;
+  for (const auto& [name, text] : driver::runtime_stub_files()) files[name] = writer_of(text);
+  if (!emit.self_test) files.erase("onnx2cpp_self_test.h");
+  if (options.threads == 1) files.erase("onnx2cpp_threads.h");
+  if (!kernel::uses_arm_header(target)) files.erase("onnx2cpp_arm.h");
+  if (target.architecture != Architecture::Wasm) files.erase("onnx2cpp_wasm.h");
+  return files;
+}
+
+Files code_files(kernel::Module module, const Target& target, const EmitOptions& emit) {
+  const std::string name = module.name;
+  const kernel::LlvmOptions llvm{emit.triple, emit.float_abi};
+  Files files;
+  switch (emit.kind) {
+    case Emit::Llvm: files[name + ".ll"] = kernel::llvm_printer(module, target, llvm); break;
+    case Emit::Object: files[name + ".o"] = writer_of(kernel::compile_object(module, target, llvm)); break;
+    case Emit::Cpp:
+      files[name + ".cpp"] = writer_of(kernel::print_cpp(module, target));
+      if (module.weights.empty()) break;
+      files[name + "_weights.cpp"] = [module = std::move(module)](std::ostream& stream) {
+        kernel::print_cpp_weights(module, stream);
+      };
+  }
+  return files;
+}
+
 }  // namespace
 
 void check_model(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
@@ -52,53 +89,44 @@ std::vector<std::filesystem::path> model_files(const std::filesystem::path& mode
   return files;
 }
 
+std::string GeneratedCode::contents(const std::string& name) const {
+  std::ostringstream stream;
+  files.at(name)(stream);
+  return std::move(stream).str();
+}
+
 GeneratedCode generate(const std::filesystem::path& model, const Options& options, const EmitOptions& emit) {
   check_emit_options(options, emit);
-  driver::Compilation compiled = driver::compile(model, options);
+  driver::Compilation compiled =
+      driver::compile(model, options, emit.self_test ? driver::Graph::Keep : driver::Graph::Free);
   compiled.module.weights_section = emit.weights_section;
-  const kernel::Module& module = compiled.module;
-  const kernel::LlvmOptions llvm{emit.triple, emit.float_abi};
   const std::string& name = compiled.report.name;
-
-  if (module.weights.size() > kMostEmbeddedBytes) {
+  if (compiled.module.weights.size() > kMostEmbeddedBytes) {
     fail<UsageError>("{}: its {} MiB of weights are too many to put inside a program. Add --weights file",
-                     model.string(), module.weights.size() >> 20);
+                     model.string(), compiled.module.weights.size() >> 20);
   }
-  std::map<std::string, std::string> files = driver::runtime_stub_files();
+
+  Files files = stub_files(options, emit, compiled.target);
   if (emit.self_test) {
-    files[name + "_self_test.h"] = driver::add_self_test(model, options, compiled, emit.self_test_inputs);
-  } else {
-    files.erase("onnx2cpp_self_test.h");
+    files[name + "_self_test.h"] =
+        writer_of(driver::add_self_test(model, options, compiled, emit.self_test_inputs));
   }
   compiled.model = {};  // Frees its copy of the weights.
 
   driver::announce(options, emit.kind == Emit::Cpp ? "printing C++" : "compiling with LLVM");
-  if (options.threads == 1) files.erase("onnx2cpp_threads.h");
-  if (!kernel::uses_arm_header(compiled.target)) files.erase("onnx2cpp_arm.h");
-  if (compiled.target.architecture != Architecture::Wasm) files.erase("onnx2cpp_wasm.h");
-  files[name + ".h"] = driver::print_header(compiled.report);
-  switch (emit.kind) {
-    case Emit::Cpp:
-      files[name + ".cpp"] = kernel::print_cpp(module, compiled.target);
-      if (!module.weights.empty()) files[name + "_weights.cpp"] = kernel::print_cpp_weights(module);
-      break;
-    case Emit::Llvm: files[name + ".ll"] = kernel::print_llvm(module, compiled.target, llvm); break;
-    case Emit::Object: files[name + ".o"] = kernel::compile_object(module, compiled.target, llvm); break;
-  }
-
-  if (options.weights == Weights::File) {
-    files[compiled.report.weights_file].assign(reinterpret_cast<const char*>(compiled.weights_file.data()),
-                                               compiled.weights_file.size());
-  }
+  files[name + ".h"] = writer_of(driver::print_header(compiled.report));
+  files.merge(code_files(std::move(compiled.module), compiled.target, emit));
+  if (options.weights == Weights::File)
+    files[compiled.report.weights_file] = writer_of(std::move(compiled.weights_file));
 
   std::vector<std::string> listed;
-  for (const auto& [file, contents] : files) listed.push_back(file);
-  files[driver::manifest_name(name)] = driver::print_manifest(compiled.report, listed);
+  for (const auto& [file, write] : files) listed.push_back(file);
+  files[driver::manifest_name(name)] = writer_of(driver::print_manifest(compiled.report, listed));
   return {compiled.report, std::move(files)};
 }
 
 Report inspect(const std::filesystem::path& model, const Options& options) {
-  return driver::compile(model, options).report;
+  return driver::compile(model, options, driver::Graph::Free).report;
 }
 
 }  // namespace onnx2cpp

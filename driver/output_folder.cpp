@@ -36,13 +36,13 @@ void replace_files(const GeneratedCode& code, const fs::path& folder) {
   const std::set<std::string> owned = owned_files(folder / manifest);
   const std::map<std::string, std::string> stub = driver::runtime_stub_files();
 
-  const auto may_replace = [&](const std::string& name, const std::string& contents) {
+  const auto may_replace = [&](const std::string& name) {
     if (!is_plain_file(folder / name)) return false;
-    if (owned.contains(name) || driver::read_file(folder / name) == contents) return true;
+    if (owned.contains(name) || driver::read_file(folder / name) == code.contents(name)) return true;
     return stub.contains(name) && another_model_lists(folder / manifest, name);
   };
-  for (const auto& [name, contents] : code.files) {
-    if (fs::exists(fs::symlink_status(folder / name)) && !may_replace(name, contents)) {
+  for (const auto& [name, write] : code.files) {
+    if (fs::exists(fs::symlink_status(folder / name)) && !may_replace(name)) {
       fail<UsageError>(
           "{} exists and was not generated for this model. Move it, or choose another -o or --name",
           (folder / name).string());
@@ -50,10 +50,10 @@ void replace_files(const GeneratedCode& code, const fs::path& folder) {
   }
 
   const driver::Staging staging(folder);
-  for (const auto& [name, contents] : code.files) driver::write_file(staging.path() / name, contents);
+  for (const auto& [name, write] : code.files) driver::write_file(staging.path() / name, write);
 
   // The manifest goes last, so that the next run can finish one that was cut short.
-  for (const auto& [name, contents] : code.files) {
+  for (const auto& [name, write] : code.files) {
     if (name != manifest) fs::rename(staging.path() / name, folder / name);
   }
   for (const std::string& name : owned) {

@@ -1,13 +1,9 @@
-"""Times onnx2cpp on made-up models of two sizes, to show that its time grows in step with theirs.
-
-Usage: python scaling.py [--onnx2cpp FILE] [--nodes N] [--runs N] [--keep FOLDER] [KIND ...]
-"""
+"""Measures onnx2cpp's CPU time and peak memory on made-up models, and at ten times their nodes or weights."""
 
 from __future__ import annotations
 
 import argparse
-import resource
-import subprocess
+import math
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,6 +13,8 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
+from bench.prepare import Cost, cost_of
 
 CHANNELS = 16
 GROWTH = 10
@@ -80,67 +78,86 @@ def skip_connections(graph: Graph, x: str) -> str:
     return dense(graph, x)
 
 
-KINDS: dict[str, tuple[Callable[[Graph, str], str], list[int | str]]] = {
+LONG_KINDS: dict[str, tuple[Callable[[Graph, str], str], list[int | str]]] = {
     "raw_export": (raw_export, [1, "tokens", CHANNELS]),
     "dense": (dense, [1, "tokens", CHANNELS]),
     "skips": (skip_connections, [1, "tokens", CHANNELS]),
     "convolutions": (convolutions, [1, CHANNELS, 64, 64]),
     "elementwise": (elementwise, [1, "tokens", CHANNELS]),
 }
+HEAVY_KINDS = {
+    "weights_cpp": "--emit=cpp",
+    "weights_object": "--emit=object",
+    "weights_llvm": "--emit=llvm",
+    "weights_file": "--weights=file",
+}
 
 
-def write_model(kind: str, nodes: int, file: Path) -> None:
-    block, shape = KINDS[kind]
+def save(graph: Graph, shape: list[int | str], y: str, file: Path) -> None:
+    inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)]
+    proto = helper.make_graph(
+        graph.nodes, "g", inputs, [helper.make_empty_tensor_value_info(y)], graph.weights
+    )
+    onnx.save(helper.make_model(proto, opset_imports=[helper.make_opsetid("", 17)]), file)
+
+
+def write_long_model(kind: str, nodes: int, file: Path) -> list[str]:
+    """Returns the options that it needs."""
+    block, shape = LONG_KINDS[kind]
     graph, y = Graph(), "x"
     while len(graph.nodes) < nodes:
         y = block(graph, y)
     if graph.kept:
         y = graph.op("Concat", *graph.kept, y, axis=0)
-    inputs, outputs = (
-        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)],
-        [helper.make_empty_tensor_value_info(y)],
-    )
-    proto = helper.make_graph(graph.nodes, kind, inputs, outputs, graph.weights)
-    onnx.save(helper.make_model(proto, opset_imports=[helper.make_opsetid("", 17)]), file)
+    save(graph, shape, y, file)
+    return ["--dim=tokens=1..64"] * ("tokens" in shape)
 
 
-def seconds_to_generate(onnx2cpp: Path, kind: str, nodes: int, runs: int, folder: Path) -> float:
-    """The least CPU time of several runs."""
-    model = folder / f"{kind}_{nodes}.onnx"
-    write_model(kind, nodes, model)
-    command = [str(onnx2cpp), str(model), "-o", str(model.with_suffix(""))]
-    if "tokens" in KINDS[kind][1]:
-        command.append("--dim=tokens=1..64")
-    times = []
-    for _ in range(runs):
-        start = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        times.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - start)
-    return min(times)
+def write_heavy_model(megabytes: int, file: Path) -> None:
+    """Eight square matrices."""
+    layers = 8
+    graph, y, width = Graph(), "x", math.isqrt(megabytes * 10**6 // 4 // layers)
+    for _ in range(layers):
+        y = graph.op("Relu", graph.op("MatMul", y, graph.weight(width, width)))
+    save(graph, [4, width], y, file)
+
+
+def cost_to_generate(kind: str, size: int, folder: Path, arguments: argparse.Namespace) -> Cost:
+    model = folder / f"{kind}_{size}.onnx"
+    if kind in LONG_KINDS:
+        options = write_long_model(kind, size, model)
+    else:
+        write_heavy_model(size, model)
+        options = [HEAVY_KINDS[kind]]
+    command = [arguments.onnx2cpp, model, "-o", model.with_suffix(""), *options]
+    return min((cost_of(*command) for _ in range(arguments.runs)), key=lambda cost: cost.seconds)
 
 
 def main() -> int:
+    kinds = [*LONG_KINDS, *HEAVY_KINDS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", metavar="KIND", help=f"some of {', '.join(KINDS)} (default: all)")
-    parser.add_argument("--onnx2cpp", type=Path, default=Path(__file__).parents[1] / "build/bin/onnx2cpp")
-    parser.add_argument("--nodes", type=int, default=5000, help="of the smaller model (default: %(default)s)")
-    parser.add_argument("--runs", type=int, default=3, help="of which the best counts (default: %(default)s)")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the models here, for a profiler")
+    add = parser.add_argument
+    add("kinds", nargs="*", metavar="KIND", help=f"some of {', '.join(kinds)} (default: all)")
+    add("--onnx2cpp", type=Path, default=Path(__file__).parents[1] / "build/bin/onnx2cpp")
+    add("--nodes", type=int, default=500, help="of the smaller long model (default: %(default)s)")
+    add("--megabytes", type=int, default=50, help="of the smaller heavy model (default: %(default)s)")
+    add("--runs", type=int, default=3, help="of which the best counts (default: %(default)s)")
+    add("--keep", type=Path, metavar="FOLDER", help="leave the models here, for a profiler")
     arguments = parser.parse_args()
-    if unknown := set(arguments.kinds) - set(KINDS):
-        parser.error(f"{min(unknown)!r} is not one of {', '.join(KINDS)}")
+    if unknown := set(arguments.kinds) - set(kinds):
+        parser.error(f"{min(unknown)!r} is not one of {', '.join(kinds)}")
 
-    sizes = [arguments.nodes, GROWTH * arguments.nodes]
-    print(f"{'':<14}{sizes[0]:>8} nodes{sizes[1]:>8} nodes   ratio")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        for kind in arguments.kinds or KINDS:
-            small, large = (
-                seconds_to_generate(arguments.onnx2cpp, kind, nodes, arguments.runs, folder)
-                for nodes in sizes
+    for kind in arguments.kinds or kinds:
+        least, unit = (arguments.nodes, "nodes") if kind in LONG_KINDS else (arguments.megabytes, "MB")
+        for size in (least, GROWTH * least):
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = arguments.keep or Path(scratch)
+                folder.mkdir(parents=True, exist_ok=True)
+                cost = cost_to_generate(kind, size, folder, arguments)
+            print(
+                f"{kind:<16}{size:>8} {unit:<6}{cost.seconds:>8.2f} s{cost.peak_bytes / 1e6:>8.0f} MB",
+                flush=True,
             )
-            print(f"{kind:<14}{small:>12.2f} s{large:>12.2f} s{large / small:>8.1f}", flush=True)
     return 0
 
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <string>
 
 #include "codegen/ir/kernel.h"
@@ -14,6 +15,6 @@ std::string print_cpp(const Module& module, const Target& target);
 bool uses_arm_header(const Target& target);
 
 /// NAME_weights.cpp, which defines the weights of a module that has any.
-std::string print_cpp_weights(const Module& module);
+void print_cpp_weights(const Module& module, std::ostream& stream);
 
 }  // namespace onnx2cpp::kernel

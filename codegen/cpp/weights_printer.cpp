@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <iterator>
+#include <ostream>
 #include <string_view>
 #include <vector>
 
@@ -76,7 +77,7 @@ void append_list(std::string& text, std::string_view bytes) {
 
 }  // namespace
 
-std::string print_cpp_weights(const Module& module) {
+void print_cpp_weights(const Module& module, std::ostream& stream) {
   const std::vector<std::string_view> parts =
       split({reinterpret_cast<const char*>(module.weights.data()), module.weights.size()});
   const std::string type = cpp::weights_struct(module);
@@ -88,7 +89,6 @@ std::string print_cpp_weights(const Module& module) {
       "literals.\n"
       "struct alignas({}) {} {{\n",
       module.name, module.weights.size(), kAlignment, type);
-  text.reserve(4 * module.weights.size());
   for (int i = 0; i < length(parts); ++i)
     text += fmt::format("  unsigned char part{}[{}];\n", i, parts[i].size());
   text += fmt::format("}};\n\nextern const {} {};\n", type, module.weights_symbol());
@@ -109,10 +109,10 @@ __attribute__((section("{0}")))
     } else {
       append_list(text, part);
     }
-    text += ',';
+    stream << text << ',';
+    text.clear();
   }
-  text += "\n};\n";
-  return text;
+  stream << text << "\n};\n";
 }
 
 }  // namespace onnx2cpp::kernel

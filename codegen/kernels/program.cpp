@@ -87,9 +87,14 @@ class DriverWriter {
   Values inputs_;
 };
 
-bool weights_are_cold(const Variant& variant) {
+int64_t constant_bytes(const Variant& variant) {
   int64_t bytes = 0;
   for (const Buffer& buffer : variant.schedule.buffers) bytes += std::ssize(buffer.values.bytes());
+  return bytes;
+}
+
+bool weights_are_cold(const Variant& variant) {
+  const int64_t bytes = constant_bytes(variant);
   return bytes + std::min(variant.schedule.workspace_bytes, bytes) > variant.target.l2_bytes;
 }
 
@@ -99,7 +104,9 @@ Program generate_program(std::span<const Variant> variants, const ir::Signature&
                          const ProgramOptions& options) {
   Program program{.module = {.name = options.name}};
   std::vector<Function>& functions = program.module.functions;
-  WeightPool weights(options.weights_in_file);
+  int64_t bytes = 0;
+  for (const Variant& variant : variants) bytes += constant_bytes(variant);
+  WeightPool weights(options.weights_in_file, bytes + bytes / 2);  // Packing pads them.
   std::vector<Function> drivers;
   for (const Variant& variant : variants) {
     const std::string target = variants.size() > 1 ? variant.target.name : "";

@@ -18,7 +18,8 @@ using WeightsHeader = std::array<int64_t, 4>;
 /// The model's constants as one block of bytes, in the order of first use. Equal ones are stored once.
 class WeightPool {
  public:
-  explicit WeightPool(bool has_header) : bytes_(has_header ? kAlignment : 0) {}
+  /// Growing past `room` bytes would hold two copies for a while, whereas unused room is never touched.
+  WeightPool(bool has_header, int64_t room) : bytes_(has_header ? kAlignment : 0) { bytes_.reserve(room); }
 
   /// Returns the offset of the values, in bytes.
   int64_t add(const ir::Array& values);

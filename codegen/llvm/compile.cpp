@@ -7,6 +7,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSectionMachO.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/raw_os_ostream.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
@@ -32,11 +33,26 @@ void check_section(const std::string& name, const llvm::Triple& triple) {
                      llvm::toString(std::move(error)));
 }
 
+/// Object writers go back to fill in sizes, which LLVM's own stream for a std::string does not allow.
+class StringStream : public llvm::raw_pwrite_stream {
+ public:
+  explicit StringStream(std::string& bytes) : raw_pwrite_stream(/*Unbuffered=*/true), bytes_(bytes) {}
+
+ private:
+  void write_impl(const char* data, size_t size) override { bytes_.append(data, size); }
+  void pwrite_impl(const char* data, size_t size, uint64_t at) override {
+    bytes_.replace(at, size, data, size);
+  }
+  uint64_t current_pos() const override { return bytes_.size(); }
+
+  std::string& bytes_;
+};
+
 /// A module on its way through LLVM.
 class Compilation {
  public:
   Compilation(const Module& module, const Target& target, const LlvmOptions& options)
-      : module_(module), machine_(make_machine(target, options)), output_(module.name, context_) {
+      : machine_(make_machine(target, options)), output_(module.name, context_) {
     check_section(module.weights_section, machine_->getTargetTriple());
     output_.setTargetTriple(machine_->getTargetTriple());
     output_.setDataLayout(machine_->createDataLayout());
@@ -55,31 +71,31 @@ class Compilation {
     optimize();
   }
 
-  Compilation& with_weights() {
-    if (llvm::GlobalVariable* weights = output_.getNamedGlobal(module_.weights_symbol())) {
-      const llvm::ArrayRef bytes(reinterpret_cast<const uint8_t*>(module_.weights.data()),
-                                 module_.weights.size());
-      weights->setInitializer(llvm::ConstantDataArray::get(context_, bytes));
-      weights->setLinkage(llvm::GlobalValue::InternalLinkage);
-      if (!module_.weights_section.empty()) weights->setSection(module_.weights_section);
+  /// The weights are `start`, and then zeros. It does nothing for a module that has none.
+  void define_weights(const Module& module, std::string_view start) {
+    llvm::GlobalVariable* weights = output_.getNamedGlobal(module.weights_symbol());
+    if (weights == nullptr) return;
+    llvm::Constant* value = llvm::ConstantDataArray::getString(context_, start, /*AddNull=*/false);
+    if (const size_t zeros = module.weights.size() - start.size(); zeros > 0) {
+      llvm::Type* rest = llvm::ArrayType::get(llvm::Type::getInt8Ty(context_), zeros);
+      value = llvm::ConstantStruct::getAnon({value, llvm::Constant::getNullValue(rest)});
     }
-    return *this;
+    weights->replaceInitializer(value);
+    weights->setLinkage(llvm::GlobalValue::InternalLinkage);
+    if (!module.weights_section.empty()) weights->setSection(module.weights_section);
   }
 
-  std::string text() const {
-    std::string text;
-    llvm::raw_string_ostream(text) << output_;
-    return text;
-  }
+  void print(std::ostream& stream) const { llvm::raw_os_ostream(stream) << output_; }
 
-  std::string object() {
-    llvm::SmallString<0> bytes;
-    llvm::raw_svector_ostream stream(bytes);
+  std::string object(size_t room = 0) {
+    std::string bytes;
+    bytes.reserve(room);
+    StringStream stream(bytes);
     llvm::legacy::PassManager passes;
     ensure(!machine_->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
            "LLVM cannot write objects for this machine");
     passes.run(output_);
-    return std::string(bytes);
+    return bytes;
   }
 
  private:
@@ -99,20 +115,38 @@ class Compilation {
     passes.run(output_, modules);
   }
 
-  const Module& module_;
   std::unique_ptr<llvm::TargetMachine> machine_;
   llvm::LLVMContext context_;
   llvm::Module output_;
 };
 
+std::string_view weights_of(const Module& module) {
+  return {reinterpret_cast<const char*>(module.weights.data()), module.weights.size()};
+}
+
 }  // namespace
 
-std::string print_llvm(const Module& module, const Target& target, const LlvmOptions& options) {
-  return Compilation(module, target, options).with_weights().text();
+std::function<void(std::ostream&)> llvm_printer(const Module& module, const Target& target,
+                                                const LlvmOptions& options) {
+  const auto compilation = std::make_shared<Compilation>(module, target, options);
+  compilation->define_weights(module, weights_of(module));
+  return [compilation](std::ostream& stream) { compilation->print(stream); };
 }
 
 std::string compile_object(const Module& module, const Target& target, const LlvmOptions& options) {
-  return Compilation(module, target, options).with_weights().object();
+  // LLVM would make two more copies of large weights. So it gets a mark and zeros, which they then replace.
+  constexpr std::string_view kMark =
+      "The model's weights go here, once LLVM has written all the rest of the object.";
+  const std::string_view weights = weights_of(module);
+  const bool is_marked = weights.size() > kMark.size();
+  Compilation compilation(module, target, options);
+  compilation.define_weights(module, is_marked ? kMark : weights);
+  std::string object = compilation.object(2 * weights.size());
+  if (!is_marked) return object;
+  const size_t mark = object.find(kMark);
+  ensure(mark != std::string::npos && mark == object.rfind(kMark), "an object has one place for its weights");
+  weights.copy(&object[mark], weights.size());
+  return object;
 }
 
 std::string compile_for_jit(const Module& module, const Target& target) {

@@ -1,6 +1,8 @@
 // Turns selected modules into LLVM IR, objects and running code. Only this component sees LLVM.
 #pragma once
 
+#include <functional>
+#include <iosfwd>
 #include <memory>
 #include <string>
 
@@ -14,8 +16,9 @@ struct LlvmOptions {
   std::string float_abi;  ///< "soft", "softfp", "hard", or empty for the triple's own.
 };
 
-/// NAME.ll: optimised, with the weights.
-std::string print_llvm(const Module& module, const Target& target, const LlvmOptions& options);
+/// What prints NAME.ll: optimised, with the weights. It outlives the module.
+std::function<void(std::ostream&)> llvm_printer(const Module& module, const Target& target,
+                                                const LlvmOptions& options);
 
 /// The bytes of NAME.o, with the weights.
 std::string compile_object(const Module& module, const Target& target, const LlvmOptions& options);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <iosfwd>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,10 +16,14 @@ namespace onnx2cpp {
 
 struct GeneratedCode {
   Report report;
-  std::map<std::string, std::string> files;  ///< Contents by file name.
+  /// What writes each file, by name. Weights become text only then, since it is three times their size.
+  std::map<std::string, std::function<void(std::ostream&)>> files;
+
+  std::string contents(const std::string& name) const;
 };
 
-/// Compiles a model to files in memory. They depend on nothing but the model, the options and the version.
+/// Compiles a model, and writes nothing yet. The files depend on nothing but the model, the options and the
+/// version.
 GeneratedCode generate(const std::filesystem::path& model, const Options& options,
                        const EmitOptions& emit = {});
 

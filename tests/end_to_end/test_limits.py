@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node, make_tensor_value_info
 
-from command import ROOT, onnx2cpp, write_model
+import scaling
+from bench.prepare import cost_of
+from command import ONNX2CPP, ROOT, onnx2cpp, write_model
 
 OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("local", 1)]
 FILE = Path("net.onnx")
@@ -140,3 +143,12 @@ def test_past_a_limit(name):
 def test_at_a_limit(write, amount):
     write(amount)
     onnx2cpp("verify", FILE)
+
+
+def test_peak_memory():
+    megabytes = 100
+    scaling.write_heavy_model(megabytes, FILE)
+    for option in scaling.HEAVY_KINDS.values():
+        assert cost_of(ONNX2CPP, FILE, option).peak_bytes < (3 * megabytes + 200) * 1e6, option
+        shutil.rmtree("net")
+    FILE.unlink()

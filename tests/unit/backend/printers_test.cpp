@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <random>
+#include <sstream>
 
 #include "codegen/cpp/cpp_printer.h"
 #include "codegen/llvm/llvm_backend.h"
@@ -43,7 +44,9 @@ TEST_CASE("Dot uses the CPU's own instruction") {
   const Target vnni = find_target("znver4");
   const Module x86 = module_of("znver4", Type::Int32, dot);
   CHECK_THAT(print_cpp(x86, vnni), ContainsSubstring("_mm512_dpbusd_epi32("));
-  CHECK_THAT(print_llvm(x86, vnni, {}), ContainsSubstring("vpdpbusd.512("));
+  std::ostringstream text;
+  llvm_printer(x86, vnni, {})(text);
+  CHECK_THAT(text.str(), ContainsSubstring("vpdpbusd.512("));
   const Target neon = find_target("cortex-a76");
   const Module arm = module_of("cortex-a76", Type::Int32, dot);
   CHECK_THAT(print_cpp(arm, neon), ContainsSubstring("vdotq_s32("));

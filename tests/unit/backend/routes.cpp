@@ -137,7 +137,10 @@ Outcome run(const Module& module, const Route& route, const std::string& input, 
     write_file(folder / "subject.o", compile_object(module, target, {}));
   } else {
     write_file(folder / "subject.cpp", print_cpp(module, target));
-    if (!module.weights.empty()) write_file(folder / "subject_weights.cpp", print_cpp_weights(module));
+    if (!module.weights.empty()) {
+      std::ofstream file(folder / "subject_weights.cpp");
+      print_cpp_weights(module, file);
+    }
   }
   write_file(folder / "input", input);
   write_file(folder / "output", output);
