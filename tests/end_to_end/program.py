@@ -45,7 +45,10 @@ class Program:
         objects += ["-lm"] * any(model.manifest["outside_symbols"] for model in self.models)
         if (threads := self.models[0].manifest["threads"]) > 1:
             objects += [f"-DTHREADS={threads}", "-pthread"]
-        runner.link(toolchain, self.headers, objects, self.executable)
+        self.link(objects)
+
+    def link(self, objects):
+        runner.link(self.toolchain, self.headers, objects, self.executable)
 
     def compile_joined(self, suffix):
         """Compiles one kind of source of all models at once: the intrinsics' header is slow to read.

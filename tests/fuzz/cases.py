@@ -14,9 +14,17 @@ from net import ORT_ERRORS, Net, UnfitError, outer_names, reference
 from values import with_special_values
 
 HOST_TARGETS = ("generic", "x86-64-v2", "x86-64-v3", "x86-64-v3", "x86-64-v4", "icelake-server")
-ARM_TARGETS = ("cortex-a53", "cortex-a55", "cortex-a76", "cortex-a7", "cortex-m4", "cortex-m55")
+WITH_FLOAT16 = ("cortex-a55", "cortex-a76", "cortex-a710", "neoverse-v1")
+ARM_TARGETS = ("cortex-a53", *WITH_FLOAT16, "cortex-a7", "cortex-m0", *["cortex-m4", "cortex-m55"] * 2)
+EMULATED = {"arm_object": ARM_TARGETS, "arm_cpp": ARM_TARGETS, "wasm_object": ("wasm32",)}
 # The C++ compiler takes ten times longer than the rest.
-ROUTES = (*["jit"] * 18, *["evaluator", "object", "arm_object"] * 2, "cpp", "address", "thread", "arm_cpp")
+ROUTES = (
+    *["jit"] * 8,
+    *["object"] * 14,
+    *["arm_object"] * 8,
+    *["evaluator", "wasm_object"] * 2,
+    *["cpp", "address", "thread", "arm_cpp"],
+)
 MOST_LAYERS = 7
 
 
@@ -28,25 +36,29 @@ class Settings:
     tile_rows: int = 0
     weight_type: str = ""
     optimize: str = "speed"
+    arithmetic: str = "float32"
 
     @staticmethod
     def drawn(draw, routes, has_float_weights):
         route = draw.pick(*routes)
-        target = draw.pick(*(ARM_TARGETS if route.startswith("arm") else HOST_TARGETS))
-        threads = draw.pick(2, 3) if route == "thread" else draw.pick(1, 1, 2, 2, 3)
+        target = draw.pick(*EMULATED.get(route, HOST_TARGETS))
+        threads = draw.pick(2, 3) if route == "thread" else draw.pick(1, 1, 1, 1, 2, 3)
         return Settings(
             route,
             target,
-            1 if target in MICROCONTROLLERS else threads,
+            1 if target in (*MICROCONTROLLERS, "wasm32") else threads,
             draw.pick(0, 0, 0, 1, 1, 2, 3, 5),
             draw.pick(*[""] * 6, "float16", "int8") if has_float_weights and route != "evaluator" else "",
-            draw.pick("speed", "speed", "speed", "ram", "size"),
+            draw.pick("speed", "speed", "speed", "ram", "ram", "size"),
+            "float16" if has_float_weights and target in WITH_FLOAT16 and draw.chance(0.3) else "float32",
         )
 
     def most_work(self):
         """In multiply-adds, so that no route takes much longer to run a model than to compile it."""
         if self.route == "evaluator":
             return 2e6
+        if self.route.startswith("arm"):
+            return 5e6
         is_slow = self.target == "generic" or self.route not in ("jit", "object", "cpp")
         return 2e7 if is_slow else 6e8
 
@@ -72,7 +84,7 @@ class Case:
     def options(self, threads):
         settings = self.settings
         options = ["--target", settings.target, "--threads", threads, "--tile-rows", settings.tile_rows]
-        options += ["--optimize", settings.optimize]
+        options += ["--optimize", settings.optimize, "--arithmetic", settings.arithmetic]
         options += ["--weight-type", settings.weight_type] * bool(settings.weight_type)
         return [*map(str, options), *(f"--dim={name}=1..{most}" for name, most in self.bounds.items())]
 
@@ -117,7 +129,7 @@ def build(records, rng=None, routes=ROUTES):
     draws = [Choices(record, rng) for record in records]
     family = draws[1].pick(images, images, images, sequences, codes, codes)
     settings = Settings.drawn(draws[0], routes, family is not codes)
-    net, outputs = Net(settings.most_work(), draws[0].chance(0.2)), []
+    net, outputs = Net(settings.most_work(), draws[0].chance(0.2), settings.target in MICROCONTROLLERS), []
     try:
         net.layers.append(family.start(net, draws[1]))
     except UnfitError:
@@ -134,10 +146,10 @@ def build(records, rng=None, routes=ROUTES):
     return Case(net, outputs, settings) if outputs else None
 
 
-def from_seed(seed, routes=ROUTES):
+def from_seed(seed, routes=ROUTES, most_layers=MOST_LAYERS):
     """The records, and their case."""
     rng = random.Random(seed)
     while True:
-        records = [[] for _ in range(2 + rng.randint(1, MOST_LAYERS))]
+        records = [[] for _ in range(2 + rng.randint(1, most_layers))]
         if case := build(records, rng, routes):
             return records, case

@@ -1,7 +1,7 @@
 """Quantized layers over images.
 
 Most scales are powers of two. Sums are then exact in any order, and codes must equal the reference's, even
-at ties.
+at ties. A Cortex-M may round those up, so its convolutions get even weights and odd biases, and have none.
 """
 
 import math
@@ -43,9 +43,9 @@ def is_power_of_two(*scales):
 
 
 def is_in_doubt(net, floats, scale, exact):
-    if exact and is_power_of_two(scale):
-        return False
     steps = np.float64(floats) / scale
+    if exact and is_power_of_two(scale):
+        return net.ties_vary and (net.bounded or bool(np.any(steps % 1 == 0.5)))
     return net.bounded or bool(np.any(np.abs(steps % 1 - 0.5) < 3e-4 + 1e-5 * np.abs(steps).max()))
 
 
@@ -87,8 +87,14 @@ def weight_codes(net, draw, shape, axis, largest=127):
         if draw.chance(0.3):
             is_dead = net.rng.random([n if i == dead_axis else 1 for i, n in enumerate(shape)]) < 0.6
             codes = np.where(is_dead, zeros.reshape(along), codes)
+    if net.ties_vary:
+        codes -= np.fmod(codes - zeros.reshape(along), 2)
     scales = F32(2.0 ** net.rng.integers(-10, -8, count))
     return codes.astype(dtype), scales, zeros.astype(dtype)
+
+
+def bias_codes(net, count):
+    return net.rng.integers(-9000, 9000, count, np.int32) | np.int32(net.ties_vary)
 
 
 def sums_are_exact(x, weights, zeros, axis):
@@ -108,8 +114,7 @@ def qdq_product(net, draw, x, operator, shape, axis, attributes):
     weights, scales, zeros = weight_codes(net, draw, shape, axis)
     operands = [dequantize(net, x), net("DequantizeLinear", weights, scales, zeros, axis=axis)]
     if operator == "Conv" and draw.chance(0.7):
-        bias = net.rng.integers(-9000, 9000, shape[0], np.int32)
-        operands.append(net("DequantizeLinear", bias, scales * F32(x.scale), axis=0))
+        operands.append(net("DequantizeLinear", bias_codes(net, shape[0]), scales * F32(x.scale), axis=0))
     y = clamp(net, draw, net(operator, *operands, **attributes))
     return quantize(net, draw, y, x, sums_are_exact(x, weights, zeros, axis))
 
@@ -123,9 +128,10 @@ def integer_product(net, draw, x, operator, shape, axis, attributes):
         return quantize(net, draw, net("Mul", net("Cast", sums, to=1), scales * F32(x.scale)), x, exact)
     typical = x.scale * scales.max() * math.sqrt(weights.size / shape[axis]) * 20_000
     scale, zero = choose_parameters(draw, typical, x.value.dtype.type)
-    bias = [net.rng.integers(-9000, 9000, shape[0], np.int32)] * (operator == "Conv")
+    bias = [bias_codes(net, shape[0])] * (operator == "Conv")
     y = net(f"QLinear{operator}", x, *parameters(x), weights, scales, zeros, scale, zero, *bias, **attributes)
-    return as_codes(y, scale, zero, not (exact and is_power_of_two(scale)))
+    may_tie = net.ties_vary and not bias
+    return as_codes(y, scale, zero, may_tie or not (exact and is_power_of_two(scale)))
 
 
 def convolution(net, draw, x):

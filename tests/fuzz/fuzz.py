@@ -59,6 +59,7 @@ def parse_arguments():
     parser.add_argument("--models", type=int, help="stop after this many")
     parser.add_argument("--seconds", type=float, default=600, help="stop after this long (default: 600)")
     parser.add_argument("--routes", nargs="+", choices=sorted(set(cases.ROUTES)), default=cases.ROUTES)
+    parser.add_argument("--layers", type=int, default=cases.MOST_LAYERS, help="at most (default: 7)")
     parser.add_argument("--shrink", type=int, default=120, metavar="TRIES", help="for each failure")
     parser.add_argument("--output", type=Path, default=ROOT / "build/fuzz", help="default: build/fuzz")
     return parser.parse_args()
@@ -69,7 +70,7 @@ def main():
     deadline, counts, failures = time.monotonic() + arguments.seconds, Counter(), 0
     scratch = arguments.output / f"from_{arguments.seed}"
     for seed in itertools.islice(itertools.count(arguments.seed), arguments.models):
-        records, case = cases.from_seed(seed, arguments.routes)
+        records, case = cases.from_seed(seed, arguments.routes, arguments.layers)
         if can_run(case.settings):
             counts[case.settings.route] += 1
             if fault := fault_of(case, scratch):

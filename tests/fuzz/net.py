@@ -69,9 +69,10 @@ def outer_names(node):
 
 
 class Net:
-    def __init__(self, most_work=math.inf, bounded=False):
+    def __init__(self, most_work=math.inf, bounded=False, ties_vary=False):
         self.rng = np.random.default_rng(0)
         self.most_work, self.work, self.bounded = most_work, 0, bounded
+        self.ties_vary = ties_vary  # Whether a tie between two codes may go either way.
         self.nodes, self.constants, self.tensors = [], {}, {}
         self.count = 0
         self.inputs = {}  # Each one's declared shape, in which a bounded extent is a name.

@@ -6,24 +6,27 @@ import shutil
 import numpy as np
 import onnx
 
+from cases import EMULATED
 from command import Generated, onnx2cpp, runs_here
 from emulation import toolchains
-from program import HOST, Program, StatusError, cross_toolchain, with_sanitizers
+from linking import QuickProgram
+from program import HOST, StatusError, cross_toolchain, with_sanitizers
 
 # As a share of an output's largest magnitude, or of 1. Layers keep their results near 1.
 TOLERANCES = {"": 1e-4, "float16": 1e-2, "int8": 0.15}
+FLOAT16_ARITHMETIC_TOLERANCE = 0.03
 SANITIZERS = {"address": with_sanitizers(), "thread": with_sanitizers("thread")}
 REFUSALS = re.compile(r"dimension|shape|extent|index", re.IGNORECASE)
 
 
 def toolchain_for(settings):
-    if settings.route.startswith("arm"):
+    if settings.route in EMULATED:
         return cross_toolchain(settings.target)
     return SANITIZERS.get(settings.route, HOST)
 
 
 def can_run(settings):
-    if not settings.route.startswith("arm"):
+    if settings.route not in EMULATED:
         return runs_here(settings.target)
     try:
         return bool(toolchains.toolchain_for(settings.target))
@@ -53,7 +56,7 @@ def compiled(case, threads, folder):
         return through_jit
     emit = "object" if route.endswith("object") else "cpp"
     generated = Generated(model, folder / f"threads_{threads}", "--emit", emit, *options)
-    program = Program([generated], folder / f"program_{threads}", toolchain_for(case.settings))
+    program = QuickProgram([generated], folder / f"program_{threads}", toolchain_for(case.settings))
 
     def between_guards(inputs):
         outputs = program.run(generated, inputs)
@@ -69,7 +72,9 @@ def assert_close(case, tensor, actual, expected):
         f"wrong shape: {tensor.name} is {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
     )
     if expected.dtype.kind == "f":
-        allowed = TOLERANCES[case.settings.weight_type] * np.abs(expected).max(initial=1)
+        allowed = TOLERANCES[case.settings.weight_type]
+        allowed += FLOAT16_ARITHMETIC_TOLERANCE * (case.settings.arithmetic == "float16")
+        allowed *= np.abs(expected).max(initial=1)
     else:
         allowed = int(tensor.in_doubt)
     errors = np.abs(actual.astype(np.float64) - expected)

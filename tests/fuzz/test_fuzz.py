@@ -11,13 +11,13 @@ from images import F32
 from net import Net
 from routes import assert_right, can_run
 
-SEEDS = [("jit", seed) for seed in range(30)]
-SEEDS += [(route, 100 + k) for k, route in enumerate(sorted(set(cases.ROUTES) - {"jit"}))]
+SEEDS = [("object", seed) for seed in range(45)] + [("arm_object", seed) for seed in range(50, 70)]
+SEEDS += [(route, 100 + k) for k, route in enumerate(sorted(set(cases.ROUTES)))]
 
 
 def check(case, folder):
     if not can_run(case.settings):
-        if case.settings.route.startswith("arm"):
+        if case.settings.route in cases.EMULATED:
             missing(f"the tools for {case.settings.target}")
         pytest.skip(f"needs a CPU that runs {case.settings.target}")
     assert_right(case, folder / "case")
