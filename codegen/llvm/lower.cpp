@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/AsmParser/Parser.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/TargetParser/Triple.h>
@@ -166,6 +167,16 @@ class FunctionLowering {
     }
   }
 
+  /// As onnx2cpp_fresh does in C++. Otherwise a microcontroller keeps each address on its stack.
+  llvm::Value* fresh(llvm::Value* pointer) {
+    if (function_.role != Function::Role::Kernel || !output_.getTargetTriple().isThumb()) return pointer;
+    auto* const type = llvm::FunctionType::get(pointer->getType(), {pointer->getType()}, false);
+    llvm::CallInst* call = builder_.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {pointer});
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    return call;
+  }
+
   /// Not `inbounds`: the index alone may point outside the tensor, where the immediate brings it back.
   llvm::Value* advance(llvm::Type* element, llvm::Value* pointer, llvm::Value* count, int64_t immediate) {
     pointer = builder_.CreateGEP(element, pointer, count);
@@ -249,7 +260,8 @@ class FunctionLowering {
       case Op::For: lower_loop(id, operands[0], operands[1]); return nullptr;
       case Op::If: lower_branch(instruction, operands[0]); return nullptr;
       case Op::Variable: return lower_variable(instruction, operands[0]);
-      case Op::Offset: return advance(builder_.getInt8Ty(), operands[0], operands[1], instruction.immediate);
+      case Op::Offset:
+        return fresh(advance(builder_.getInt8Ty(), operands[0], operands[1], instruction.immediate));
       case Op::LoadPointer:
         return builder_.CreateLoad(pointer,
                                    builder_.CreateGEP(pointer, operands[0], index(instruction.immediate)));

@@ -15,7 +15,7 @@ inline std::optional<ir::Array> to_float16(const ir::Array& floats, int64_t padd
   constexpr float kLargest = 65504;
   const std::span values(floats.data<float>(), floats.size());
   if (!std::ranges::all_of(values, [](float x) { return std::abs(x) <= kLargest; })) return std::nullopt;
-  const ir::Array halves(Type::UInt16, {floats.size() + padding});
+  ir::Array halves(Type::UInt16, {floats.size() + padding});
   // Ties go to even. The count of steps carries into the exponent by itself.
   std::ranges::transform(values, halves.data<uint16_t>(), [](float x) {
     const int exponent = std::max(std::ilogb(std::max(std::abs(x), 0x1p-14F)), -14);

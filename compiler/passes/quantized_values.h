@@ -33,7 +33,7 @@ Quantized with_code_type(Quantized x, Type type);
 std::optional<ir::Value> postpone_sign_flip(const Candidate& candidate);
 std::optional<ir::Value> integer_product(const Candidate& candidate, const Target& target);
 std::optional<ir::Value> blocked_product(const Candidate& candidate);
-std::optional<ir::Value> requantize(const Candidate& candidate, const Target& target);
+std::optional<ir::Value> requantize(const Candidate& candidate, const Target& target, bool in_integers);
 std::optional<ir::Value> look_up_codes(const Candidate& candidate, const Target& target);
 
 }  // namespace onnx2cpp::passes

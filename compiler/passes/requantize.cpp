@@ -153,7 +153,7 @@ struct Quantizer {
 
 }  // namespace
 
-std::optional<Value> requantize(const Candidate& candidate, const Target& target) {
+std::optional<Value> requantize(const Candidate& candidate, const Target& target, bool in_integers) {
   const Node& node = candidate.node;
   if (!node.is_map(Op::Cast) || !is_integer(node.type) || bytes_of(node.type) > 2 ||
       candidate.operands[0].type() != Type::Float32) {
@@ -181,7 +181,7 @@ std::optional<Value> requantize(const Candidate& candidate, const Target& target
 
   const double shift = type == node.type ? 0 : (type == Type::UInt8 ? 128 : -128);
   Quantizer quantizer{candidate, target, type, *low - zero_point, *high - zero_point, zero_point + shift};
-  quantizer.in_integers = target.is_microcontroller();
+  quantizer.in_integers = in_integers;
   Value steps = x.operand(0);
   Value real = steps;
   if (const std::optional<double> scale = peel(real, Op::Div); scale && *scale > 0 && std::isfinite(*scale)) {
