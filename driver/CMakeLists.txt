@@ -2,7 +2,7 @@ find_package(nlohmann_json 3 REQUIRED)
 
 onnx2cpp_component(library PRIVATE
   onnx2cpp_import onnx2cpp_passes onnx2cpp_quantizer onnx2cpp_kernels onnx2cpp_select onnx2cpp_cpp onnx2cpp_llvm
-  nlohmann_json::nlohmann_json)
+  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_library(onnx2cpp::library ALIAS onnx2cpp_library)
 target_compile_features(onnx2cpp_library INTERFACE cxx_std_20)
 set_source_files_properties(catalog.cpp PROPERTIES COMPILE_DEFINITIONS ONNX2CPP_VERSION="${PROJECT_VERSION}")

@@ -19,7 +19,7 @@ std::vector<OperatorInfo> operators() {
 std::vector<TargetInfo> targets() {
   std::vector<TargetInfo> result = {{"native", "The best target that this machine runs", true}};
   for (const Target& target : all_targets())
-    result.push_back({target.name, target.description, runs_here(target)});
+    result.push_back({target.name, target.description, runs_here(target), target.is_gpu()});
   return result;
 }
 

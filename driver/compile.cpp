@@ -13,6 +13,7 @@
 #include "driver/address_space.h"
 #include "driver/describe.h"
 #include "driver/describe_plan.h"
+#include "driver/gpu_files.h"
 #include "driver/inputs.h"
 #include "driver/names.h"
 #include "driver/target_list.h"
@@ -28,6 +29,7 @@ void check_options(const Options& options, const std::string& name) {
   if (options.tile_rows < 0) fail<UsageError>("--tile-rows must not be negative");
   if (options.threads < 1 || options.threads > kMaxThreads)
     fail<UsageError>("--threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
+  check_gpu_options(options, parse_targets(options.target).targets.front());
   const std::vector<std::string> stages = stage_names();
   for (const std::string& stage : options.dump_after) {
     if (std::ranges::count(stages, stage) == 0) {
@@ -45,7 +47,6 @@ void announce(const Options& options, std::string_view activity) {
 
 void check_import(const std::filesystem::path& file, const Options& options) {
   check_options(options, model_name(options.name, file));
-  parse_targets(options.target);
   import_model(file, with_converted_constants(file, options.model));
 }
 

@@ -47,7 +47,8 @@ std::vector<std::string> outside_symbols(const kernel::Module& module) {
   for (const kernel::Function& function : module.functions) {
     if (function.role == kernel::Function::Role::External) symbols.insert(function.name);
     for (const kernel::Instruction& instruction : function.instructions) {
-      if (instruction.op == kernel::Op::CallLibrary) symbols.insert(instruction.name);
+      if (instruction.op == kernel::Op::CallLibrary && module.launches.sites.empty())
+        symbols.insert(instruction.name);
     }
   }
   return {symbols.begin(), symbols.end()};

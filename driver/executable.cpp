@@ -32,6 +32,7 @@ static_assert(offsetof(onnx2cpp_context, seed) == offset_of(ContextField::Seed))
 
 Target running_target(const Options& options) {
   const TargetList list = parse_targets(options.target);
+  if (list.targets.front().is_gpu()) return list.targets.front();
   if (list.chosen_here() == nullptr) {
     fail<UsageError>(
         "this machine cannot run code for the target {}. `onnx2cpp targets` shows those that it can",
@@ -49,8 +50,8 @@ int keep_target(Report& report, const std::string& target) {
   return static_cast<int>(first);
 }
 
-const Options& require_runnable(const Options& options) {
-  running_target(options);
+Options require_runnable(Options options) {
+  if (running_target(options).is_gpu()) options.weights = Weights::File;  // Which needs no compiling.
   if (!options.model.custom_ops.empty() || !options.model.custom_nodes.empty()) {
     fail<UsageError>(
         "run, verify and bench compile the model inside onnx2cpp, which cannot link your custom functions. "
@@ -61,11 +62,6 @@ const Options& require_runnable(const Options& options) {
   return options;
 }
 
-kernel::Jit load(const Compilation& compiled, const Options& options) {
-  announce(options, "compiling with LLVM");
-  return {compiled.module, running_target(options)};
-}
-
 }  // namespace
 
 Memory::Memory(int64_t bytes, uint8_t value) : lines_(bytes / kAlignment + 1) { fill(value); }
@@ -74,18 +70,26 @@ void Memory::fill(uint8_t value) { std::memset(data(), value, lines_.size() * si
 
 Executable::Executable(const std::filesystem::path& file, const Options& options, const Inputs& examples)
     : compiled_(compile_for(file, require_runnable(options), examples)),
-      jit_(load(compiled_, options)),
-      weights_(std::ssize(compiled_.weights_file), 0),
+
+      weights_(compiled_.target.is_gpu() ? 0 : std::ssize(compiled_.weights_file), 0),
       pool_(options.threads),
       first_layer_(keep_target(compiled_.report, running_target(options).name)) {
-  std::ranges::copy(compiled_.weights_file, weights_.data());
+  if (compiled_.target.is_gpu()) {
+    announce(options, "compiling for the device");
+    gpu_ = std::make_unique<GpuLibrary>(compiled_);
+  } else {
+    announce(options, "compiling with LLVM");
+    jit_ = std::make_unique<kernel::Jit>(compiled_.module, running_target(options));
+    std::ranges::copy(compiled_.weights_file, weights_.data());
+  }
   compiled_.weights_file = std::vector<std::byte>();
 }
 
 onnx2cpp_status Executable::invoke(const onnx2cpp_context& context, const void* const* inputs,
                                    void* const* outputs, int64_t* dims) const {
   using Entry = onnx2cpp_status (*)(const onnx2cpp_context*, const void* const*, void* const*, int64_t*);
-  return reinterpret_cast<Entry>(jit_.entry())(&context, inputs, outputs, dims);
+  if (gpu_) return gpu_->invoke(context, inputs, outputs, dims);
+  return reinterpret_cast<Entry>(jit_->entry())(&context, inputs, outputs, dims);
 }
 
 Call::Call(const Executable& executable, const Arguments& arguments, Memory& state)

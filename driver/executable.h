@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "codegen/llvm/llvm_backend.h"
+#include "driver/gpu_library.h"
 #include "driver/inputs.h"
 #include "driver/thread_pool.h"
 #include "runtime_stub/onnx2cpp_runtime.h"
@@ -49,7 +50,8 @@ class Executable {
 
  private:
   Compilation compiled_;
-  kernel::Jit jit_;
+  std::unique_ptr<GpuLibrary> gpu_;  ///< This or the next.
+  std::unique_ptr<kernel::Jit> jit_;
   Memory weights_;  ///< With `--weights file`.
   ThreadPool pool_;
   int first_layer_ = 0;

@@ -7,10 +7,12 @@
 #include "codegen/llvm/llvm_backend.h"
 #include "compiler/import/external_data.h"
 #include "driver/compile.h"
+#include "driver/gpu_files.h"
 #include "driver/header.h"
 #include "driver/manifest.h"
 #include "driver/runtime_stub.h"
 #include "driver/self_test.h"
+#include "driver/target_list.h"
 
 namespace onnx2cpp {
 namespace {
@@ -37,6 +39,7 @@ void check_emit_options(const Options& options, const EmitOptions& emit) {
         "--triple and --float-abi need --emit llvm or --emit object. For C++, give them to your compiler");
   }
   check_weights_section(emit.weights_section, options.weights);
+  driver::check_gpu_options(emit, driver::parse_targets(options.target).targets.front());
 }
 
 using Files = decltype(GeneratedCode::files);
@@ -48,29 +51,28 @@ Files::mapped_type writer_of(auto bytes) {
   };
 }
 
-Files stub_files(const Options& options, const EmitOptions& emit, const Target& target) {
+Files writers_of(const std::map<std::string, std::string>& texts) {
   Files files;
-  for (const auto& [name, text] : driver::runtime_stub_files()) files[name] = writer_of(text);
-  if (!emit.self_test) files.erase("onnx2cpp_self_test.h");
-  if (options.threads == 1) files.erase("onnx2cpp_threads.h");
-  if (!kernel::uses_arm_header(target)) files.erase("onnx2cpp_arm.h");
-  if (target.architecture != Architecture::Wasm) files.erase("onnx2cpp_wasm.h");
+  for (const auto& [name, text] : texts) files[name] = writer_of(text);
   return files;
 }
 
-Files code_files(kernel::Module module, const Target& target, const EmitOptions& emit) {
-  const std::string name = module.name;
+/// The code, NAME.h and the stub.
+Files cpu_files(const driver::Compilation& compiled, const EmitOptions& emit) {
+  const auto& [target, model, module, report, weights_file] = compiled;
+  std::vector<std::string> parts{"runtime", "kernel"};
+  if (emit.self_test) parts.emplace_back("self_test");
+  if (report.threads > 1) parts.emplace_back("threads");
+  if (kernel::uses_arm_header(target)) parts.emplace_back("arm");
+  if (target.architecture == Architecture::Wasm) parts.emplace_back("wasm");
+  Files files = writers_of(driver::runtime_stub_files(parts));
+  const std::string& name = report.name;
+  files[name + ".h"] = writer_of(driver::print_header(report, target));
   const kernel::LlvmOptions llvm{emit.triple, emit.float_abi};
-  Files files;
   switch (emit.kind) {
+    case Emit::Cpp: files[name + ".cpp"] = writer_of(kernel::print_cpp(module, target)); break;
     case Emit::Llvm: files[name + ".ll"] = kernel::llvm_printer(module, target, llvm); break;
     case Emit::Object: files[name + ".o"] = writer_of(kernel::compile_object(module, target, llvm)); break;
-    case Emit::Cpp:
-      files[name + ".cpp"] = writer_of(kernel::print_cpp(module, target));
-      if (module.weights.empty()) break;
-      files[name + "_weights.cpp"] = [module = std::move(module)](std::ostream& stream) {
-        kernel::print_cpp_weights(module, stream);
-      };
   }
   return files;
 }
@@ -106,7 +108,7 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
                      model.string(), compiled.module.weights.size() >> 20);
   }
 
-  Files files = stub_files(options, emit, compiled.target);
+  Files files;
   if (emit.self_test) {
     files[name + "_self_test.h"] =
         writer_of(driver::add_self_test(model, options, compiled, emit.self_test_inputs));
@@ -114,8 +116,12 @@ GeneratedCode generate(const std::filesystem::path& model, const Options& option
   compiled.model = {};  // Frees its copy of the weights.
 
   driver::announce(options, emit.kind == Emit::Cpp ? "printing C++" : "compiling with LLVM");
-  files[name + ".h"] = writer_of(driver::print_header(compiled.report));
-  files.merge(code_files(std::move(compiled.module), compiled.target, emit));
+  files.merge(compiled.target.is_gpu() ? writers_of(driver::gpu_files(compiled)) : cpu_files(compiled, emit));
+  if (emit.kind == Emit::Cpp && !compiled.module.weights.empty()) {
+    files[name + "_weights.cpp"] = [module = std::move(compiled.module)](std::ostream& stream) {
+      kernel::print_cpp_weights(module, stream);
+    };
+  }
   if (options.weights == Weights::File)
     files[compiled.report.weights_file] = writer_of(std::move(compiled.weights_file));
 

@@ -34,12 +34,11 @@ bool another_model_lists(const fs::path& manifest, const std::string& name) {
 void replace_files(const GeneratedCode& code, const fs::path& folder) {
   const std::string manifest = driver::manifest_name(code.report.name);
   const std::set<std::string> owned = owned_files(folder / manifest);
-  const std::map<std::string, std::string> stub = driver::runtime_stub_files();
 
   const auto may_replace = [&](const std::string& name) {
     if (!is_plain_file(folder / name)) return false;
     if (owned.contains(name) || driver::read_file(folder / name) == code.contents(name)) return true;
-    return stub.contains(name) && another_model_lists(folder / manifest, name);
+    return driver::is_runtime_stub(name) && another_model_lists(folder / manifest, name);
   };
   for (const auto& [name, write] : code.files) {
     if (fs::exists(fs::symlink_status(folder / name)) && !may_replace(name)) {

@@ -63,6 +63,11 @@ def tidy_command(file: Path, precompiled: list[str]) -> Command:
         return [*command, "--", "-xc++", "-std=c++11", "-ffreestanding", *helium]
     if file == stub / "onnx2cpp_wasm.h":
         return [*command, "--", "-xc++", "-std=c++11", "-ffreestanding", "--target=wasm32", "-msimd128"]
+    pretend_cuda = ROOT / "tests/end_to_end/gpu"
+    if file.parent == pretend_cuda or file == stub / "onnx2cpp_cuda.h":
+        return [*command, "--", "-xc++", "-std=c++17", "-I", pretend_cuda]
+    if file == stub / "onnx2cpp_session.h":
+        return [*command, "--", "-xc++", "-std=c++11", "-include", stub / "onnx2cpp_opencl.h"]
     if file.suffix == ".c":
         return [*command, "--", "-std=gnu99", "-I", stub]
     if file.is_relative_to(stub):

@@ -49,11 +49,7 @@ std::string preamble(const Module& module, const Target& target) {
       : target.architecture == Architecture::Wasm ? "wasm"
                                                   : "kernel",
       kKernelHeaderVersion);
-  if (!module.weights.empty()) {
-    text += format("struct {0};\nextern const {0} {1};\n\n", cpp::weights_struct(module),
-                   module.weights_symbol());
-  }
-  return text;
+  return text + declare_cpp_weights(module);
 }
 
 /// Whether it widens narrow numbers in vectors, which is what ONNX2CPP_UNSCHEDULED_KERNEL is for.
@@ -83,6 +79,12 @@ std::string attributes(const Function& function, const Target& target) {
 }
 
 }  // namespace
+
+std::string declare_cpp_weights(const Module& module) {
+  if (module.weights.empty()) return "";
+  return format("struct {0};\nextern const {0} {1};\n\n", cpp::weights_struct(module),
+                module.weights_symbol());
+}
 
 bool uses_arm_header(const Target& target) { return target.has("thumb2"); }
 

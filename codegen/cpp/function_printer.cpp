@@ -99,7 +99,7 @@ class FunctionPrinter {
     text_ += code_lines(format("{};", code), indent);
   }
   void discard(Id id, std::string_view indent) {
-    statement(format("static_cast<void>({})", values_[id].text), indent);
+    statement(format("{}({})", target_.is_gpu() ? "(void)" : "static_cast<void>", values_[id].text), indent);
   }
 
   void print_signature(Names& names) {
@@ -116,6 +116,7 @@ class FunctionPrinter {
           file_.module.name);
       return;
     }
+    if (target_.is_gpu()) return print_gpu_signature(names);
     std::vector<std::string> parameters;
     for (const Id id : function_.parameters) {
       values_[id].text = names.declare(function_[id].name);
@@ -124,6 +125,44 @@ class FunctionPrinter {
     }
     text_ += code_lines(format("{} {}({}) {{", type_name(function_.result, target_),
                                file_.functions.at(function_.name), fmt::join(parameters, ", ")));
+  }
+
+  /// An OpenCL host cannot point into a buffer, so each pointer comes with an offset.
+  void print_gpu_signature(Names& names) {
+    const bool is_cuda = target_.has("cuda");
+    std::vector<std::string> parameters;
+    std::string moves;
+    for (const Id id : function_.parameters) {
+      const std::string& name = values_[id].text = names.declare(function_[id].name);
+      if (!function_[id].type.is_pointer()) {
+        parameters.push_back(format("{} {}", type_of(id), name));
+      } else if (is_cuda) {
+        parameters.push_back(format("{} __restrict__ {}", type_of(id), name));
+      } else {
+        const std::string offset = names.declare(name + "_offset");
+        parameters.push_back(format("__global {} restrict {}, int32_t {}", type_of(id), name, offset));
+        moves += format("  {} += {};\n", name, offset);
+      }
+    }
+    text_ += is_cuda ? "__global__" : "__kernel";
+    if (function_.group_size > 0) {
+      text_ += is_cuda ? format(" __launch_bounds__({})", function_.group_size)
+                       : format(" __attribute__((reqd_work_group_size({}, 1, 1)))", function_.group_size);
+    }
+    text_ += "\n" +
+             code_lines(
+                 format("void {}({}) {{", file_.functions.at(function_.name), fmt::join(parameters, ", "))) +
+             moves;
+  }
+
+  void print_group_memory(Id id, Names& names, std::string_view indent) {
+    const Instruction& memory = function_[id];
+    values_[id].text = names.declare(memory.name);
+    std::string element = type_of(id);
+    element.pop_back();
+    statement(format("{} {} {}[{}]", target_.has("cuda") ? "__shared__" : "__local", element,
+                     values_[id].text, memory.immediate),
+              indent);
   }
 
   void print_global(Id id, Names& names) {
@@ -139,7 +178,8 @@ class FunctionPrinter {
     const Id id = user.operands[position];
     const Instruction& value = function_[id];
     if (value.op == Op::Literal) {
-      const std::string text = literal_text(value.literal, value.type.lanes, target_);
+      std::string text = literal_text(value.literal, value.type.lanes, target_);
+      if (target_.is_gpu()) return text;
       // A plain number is an int, so arithmetic on nothing else could overflow.
       const bool needs_type = value.type.element == Type::Index && user.type == value.type &&
                               is_scalar_op(user.op) && !has_computed_index(user);
@@ -211,8 +251,11 @@ class FunctionPrinter {
         return format("onnx2cpp_pointer<{}>({}, {})", pointee_name(instruction.type), operands[0],
                       instruction.immediate);
       case Op::Address: return call("reinterpret_cast<ptrdiff_t>");
-      case Op::Call: return call(file_.functions.at(instruction.name));
-      case Op::CallLibrary: return call(format("ONNX2CPP_MATH({})", instruction.name));
+      case Op::Call:  // Of the module's own, or else of the stub's.
+        return call(file_.functions.contains(instruction.name) ? file_.functions.at(instruction.name)
+                                                               : instruction.name);
+      case Op::CallLibrary:
+        return call(target_.is_gpu() ? instruction.name : format("ONNX2CPP_MATH({})", instruction.name));
       case Op::CallHook: return call("onnx2cpp_call_hook");
       case Op::Parallel:
         operands.insert(operands.begin() + 2, file_.functions.at(instruction.name));
@@ -262,7 +305,7 @@ class FunctionPrinter {
   std::string stem(Id id) const {
     const Instruction& instruction = function_[id];
     const Op op = instruction.op;
-    if (op == Op::Parameter || op == Op::Variable) return instruction.name;
+    if (op == Op::Parameter || op == Op::Variable || op == Op::GroupMemory) return instruction.name;
     if (op == Op::Splat || op == Op::SplatLane || op == Op::Offset || op == Op::LoadPointer ||
         is_access(op)) {
       return stem(instruction.operands[0]);
@@ -331,15 +374,15 @@ class FunctionPrinter {
     std::string end = operand(loop, 1);
     if (values_[loop.operands[1]].reads_variable) {
       const std::string fixed = names.declare(loop.name + "_end");
-      statement(format("const ptrdiff_t {} = {}", fixed, end), indent);
+      statement(format("const {} {} = {}", type_of(id), fixed, end), indent);
       end = fixed;
     }
     Names inner = names.inner();
     const std::string& counter = values_[id].text = inner.declare(loop.name);
     const std::string step =
         loop.immediate == 1 ? "++" + counter : format("{} += {}", counter, loop.immediate);
-    text_ += format("{0}for (ptrdiff_t {1} = {2}; {1} < {3}; {4}) {{\n", indent, counter, operand(loop, 0),
-                    end, step);
+    text_ += format("{0}for ({5} {1} = {2}; {1} < {3}; {4}) {{\n", indent, counter, operand(loop, 0), end,
+                    step, type_of(id));
     print_block(loop.body, inner, indent + "  ");
     text_ += indent + "}\n";
   }
@@ -364,6 +407,7 @@ class FunctionPrinter {
         case Op::For: print_loop(id, names, indent); break;
         case Op::If: print_branch(instruction, names, indent); break;
         case Op::Variable: print_variable(id, names, indent); break;
+        case Op::GroupMemory: print_group_memory(id, names, indent); break;
         default: print_value(id, names, indent);
       }
     }

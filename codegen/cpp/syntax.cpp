@@ -137,6 +137,9 @@ std::string pointee_name(ValueType type) {
 
 std::string type_name(ValueType type, const Target& target) {
   if (type.kind == ValueType::Kind::None) return "void";
+  if (target.is_gpu() && type.element == Type::Index) type.element = Type::Int32;
+  // OpenCL C does not say how large a bool is.
+  if (target.is_gpu() && type.is_pointer() && type.element == Type::Bool) type.element = Type::UInt8;
   if (type.is_pointer()) return pointee_name(type) + "*";
   if (type.lanes == 1) return c_type(type.element);
   if (target.architecture == Architecture::Wasm) return "v128_t";
@@ -162,6 +165,8 @@ std::string variable_type_name(ValueType type, const Target& target) {
 }
 
 std::string literal_text(Scalar value, int lanes, const Target& target) {
+  if (target.is_gpu() && is_float(value.type) && std::isnan(value.as_double()))
+    return format("as_{}({:#x}u)", c_type(value.type), value.bits);
   if (lanes == 1) return scalar_text(value);
   const bool is_mask = value.type == Type::Bool;
   if (is_mask && target.has("mve.fp")) return value.bits != 0 ? "mve_pred16_t(0xffff)" : "mve_pred16_t(0)";

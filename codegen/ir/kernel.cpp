@@ -78,6 +78,7 @@ bool has_effect(Op op) {
     case Op::StoreNarrow:
     case Op::StoreStrided:
     case Op::Prefetch:
+    case Op::Barrier:
     case Op::Assign:
     case Op::For:
     case Op::If:

@@ -65,6 +65,8 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(MulScalar)    /* (vector, scalar) */                                                             \
   X(FmaScalar)    /* (vector, scalar, vector) */                                                     \
   X(FmaOntoScalar) /* (vector, scalar, vector): the vectors' product, plus the scalar */            \
+  X(WorkItem)     /* (): on a GPU, the Index that the WorkItemNumber n names */                      \
+  X(Barrier)      /* (): waits for the whole group, and shows it all stores to group memory */       \
   X(Splat)        /* (scalar) */                                                                     \
   X(SplatLane)    /* (vector): lane n in every lane */                                               \
   X(Pack)         /* (one scalar for each lane) */                                                   \
@@ -92,6 +94,7 @@ inline ValueType const_pointer(Type element) { return {ValueType::Kind::ConstPoi
   X(Literal)      /* `literal` in every lane. It stands in no block */                               \
   X(Parameter)    /* the function's parameter n. It stands in no block */                            \
   X(Global)       /* the address of the module's global `name`. It stands in no block */             \
+  X(GroupMemory)  /* (): n elements that a group shares, named `name`. In a kernel's own block */    \
   X(Offset)       /* (pointer, index): the pointer `index + n` bytes on, of any pointer type */      \
   X(LoadPointer)  /* (pointer): pointer n of an array of pointers */                                 \
   X(Address)      /* (pointer): as an Index */                                                       \
@@ -128,6 +131,8 @@ inline bool is_scalar_op(Op op) { return op <= Op::Select; }
 std::string_view name_of(Op op);
 /// Whether it changes memory, a variable or the flow of control, or is otherwise a statement.
 bool has_effect(Op op);
+
+enum WorkItemNumber : uint8_t { InLaunch, InGroup, OfGroup };
 
 /// How each back end writes one machine operation.
 struct Spelling {
@@ -169,8 +174,17 @@ struct Function {
   std::vector<Instruction> instructions;
   Block body;
   std::string target;  ///< The name of its target, in a module that has code for several.
+  int group_size = 0;  ///< Of a GPU's kernel whose work-items cooperate. Otherwise any will do.
 
   const Instruction& operator[](Id id) const { return instructions[id]; }
+};
+
+/// What the host must know to run a module on a GPU.
+struct LaunchPlan {
+  std::vector<std::string> sites;  ///< The kernel of each place that launches one.
+  bool waits = false;              ///< Whether the host reads results of the device between launches.
+  bool defers_checks = false;  ///< Whether kernels leave a status in the workspace's last kAlignment bytes.
+  int state_extents = 0;       ///< The host keeps these.
 };
 
 struct Module {
@@ -181,6 +195,7 @@ struct Module {
   std::string weights_section;  ///< The linker section that they go in. Empty for the usual one.
   /// Private Int32 globals that start as zero, and that threads may race to set to the same value.
   std::vector<std::string> flags;
+  LaunchPlan launches;
 
   std::string weights_symbol() const { return name + "_weights"; }
 };

@@ -28,6 +28,7 @@ std::string c_type(Type type) {
 }
 
 Target target_of(const Function& function, const Target& of_module) {
+  if (of_module.is_gpu() && function.role != Function::Role::Kernel) return find_target("generic");
   return function.target.empty() ? of_module : find_target(function.target);
 }
 

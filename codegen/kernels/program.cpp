@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "codegen/kernels/entry.h"
+#include "codegen/kernels/launches.h"
 #include "codegen/kernels/step_writer.h"
 
 namespace onnx2cpp::kernel {
@@ -21,7 +22,7 @@ class DriverWriter {
         builder_(std::move(name), Function::Role::Driver, number(Type::Int32)),
         steps_(workshop, builder_),
         program_(workshop.program),
-        state_bytes_(schedule_.state_bytes),
+        on_gpu_(workshop.variant.target.is_gpu()),
         context_(steps_.context()) {
     for (const ir::Port& port : signature.inputs)
       inputs_.push_back(steps_.add_port(Buffer::Kind::Input, length(inputs_), ir::storage_type(port.type)));
@@ -42,8 +43,12 @@ class DriverWriter {
     Function driver = builder_.finish();
     driver.comment = {
         "Runs the layers in order. Each tensor has a fixed place in the workspace or the weights."};
-    program_.workspace_bytes = std::max(program_.workspace_bytes, schedule_.workspace_bytes);
-    program_.state_bytes = std::max(program_.state_bytes, state_bytes_);
+    LaunchPlan& launches = program_.module.launches;
+    launches.state_extents = extent_count_;
+    program_.workspace_bytes = std::max(
+        program_.workspace_bytes, schedule_.workspace_bytes + (launches.defers_checks ? kAlignment : 0));
+    program_.state_bytes =
+        std::max(program_.state_bytes, schedule_.state_bytes + extent_count_ * bytes_of(Type::Int64));
     return driver;
   }
 
@@ -52,7 +57,11 @@ class DriverWriter {
   Value as_int64(const Dim& dim) { return builder_.convert(Op::Cast, builder_.index(dim), Type::Int64); }
 
   /// A state's extents follow its tensors, each as its excess over the least, so that zero is a reset.
-  Value state_extents() { return context_field(context_, ContextField::State, pointer(Type::Int64)); }
+  Value state_extents() {
+    return on_gpu_ ? host_state_extents(context_)
+                   : context_field(context_, ContextField::State, pointer(Type::Int64));
+  }
+  int64_t first_slot() const { return on_gpu_ ? 0 : schedule_.state_bytes / bytes_of(Type::Int64); }
 
   Value hidden_value(const ir::HiddenDim& dim) {
     if (dim.source == Source::Presence) return as_index(~is_null(inputs_[dim.input]));
@@ -60,8 +69,7 @@ class DriverWriter {
       const Value word = context_field(context_, ContextField::Seed, const_pointer(Type::UInt8));
       return builder_.add(Op::Address, number(Type::Index), {word}) & std::numeric_limits<int32_t>::max();
     }
-    const Value excess = builder_.load(state_extents(), state_bytes_ / bytes_of(Type::Int64));
-    state_bytes_ += bytes_of(Type::Int64);
+    const Value excess = builder_.load(state_extents(), first_slot() + extent_count_++);
     require_within(excess, 0, dim.symbol.max() - dim.symbol.min(), Status::BadState);
     return as_index(excess) + builder_.index(dim.symbol.min());
   }
@@ -70,7 +78,7 @@ class DriverWriter {
     for (int i = 0; i < length(signature_.dims); ++i) {
       if (!signature_.dims[i].from_caller) builder_.store(dims_, i, as_int64(signature_.dims[i].value));
     }
-    int64_t slot = schedule_.state_bytes / bytes_of(Type::Int64);
+    int64_t slot = first_slot();
     for (const ir::HiddenDim& dim : signature_.hidden_dims) {
       if (dim.source == Source::State)
         builder_.store(state_extents(), slot++, as_int64(dim.next - dim.symbol.min()));
@@ -82,7 +90,8 @@ class DriverWriter {
   Builder builder_;
   StepWriter steps_;
   Program& program_;
-  int64_t state_bytes_;  ///< The tensors, and the extents that have been given a place so far.
+  bool on_gpu_;
+  int extent_count_ = 0;  ///< The state's extents that have been given a place so far.
   Value context_, dims_;
   Values inputs_;
 };
@@ -107,6 +116,8 @@ Program generate_program(std::span<const Variant> variants, const ir::Signature&
   int64_t bytes = 0;
   for (const Variant& variant : variants) bytes += constant_bytes(variant);
   WeightPool weights(options.weights_in_file, bytes + bytes / 2);  // Packing pads them.
+  const bool on_gpu = variants.front().target.is_gpu();
+  program.module.launches.waits = on_gpu && waits_for_device(variants.front().schedule.steps);
   std::vector<Function> drivers;
   for (const Variant& variant : variants) {
     const std::string target = variants.size() > 1 ? variant.target.name : "";
@@ -120,7 +131,12 @@ Program generate_program(std::span<const Variant> variants, const ir::Signature&
   }
   ContextNeeds needs{program.workspace_bytes > 0, program.state_bytes > 0};
   if (options.weights_in_file) needs.weights = weights.write_header();
-  functions.push_back(generate_entry(signature, drivers, needs, options.name));
+  // A GPU's memory is checked as it is made, and the stub's session stands between the caller and the entry.
+  functions.push_back(generate_entry(signature, drivers, on_gpu ? ContextNeeds() : needs, options.name));
+  if (on_gpu) {
+    functions.back().role = Function::Role::Driver;
+    functions.back().name = options.name + "_check_and_launch";
+  }
   program.module.weights = weights.take();
   return program;
 }

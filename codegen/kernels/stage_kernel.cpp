@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/kernels/gpu_kernels.h"
 #include "codegen/kernels/loop_nest.h"
 #include "codegen/kernels/planners.h"
 
@@ -9,6 +10,7 @@ namespace onnx2cpp::kernel {
 namespace {
 
 Tiling plan(const StageFacts& facts) {
+  if (facts.target.is_gpu()) return Tiling(facts.stage);
   if (facts.has_blocks()) return plan_blocks(facts);
   if (std::optional<Tiling> tiling = plan_scalar_sums(facts)) return *tiling;
   return facts.stage.reduction() < 0 ? plan_elementwise(facts) : plan_reduction(facts);
@@ -51,6 +53,7 @@ class KernelWriter {
       need_symbols(extent);
       box.push_back({0, extent});
     }
+    if (facts_.target.is_gpu()) return for_gpu();
     for (const auto& [name, symbol] : symbols_) add_index(name, name, symbol);
     std::optional<Dim> row_count;
     if (stage_.rows && stage_.rows->most == 1) {
@@ -73,6 +76,16 @@ class KernelWriter {
   }
 
  private:
+  StageKernel for_gpu() {
+    // A dimension may be named like one of the GPU languages' many keywords and functions.
+    for (const auto& [name, symbol] : symbols_) add_index("the_" + name, name, symbol);
+    const Launch launch = emit_for_gpu(builder_, facts_, memory_);
+    StageKernel kernel{
+        .function = builder_.finish(), .arguments = std::move(arguments_), .work_items = launch.items};
+    kernel.function.group_size = launch.group_size;
+    return kernel;
+  }
+
   /// Such a load shares the output's pointer, since the others promise not to overlap with that.
   bool reads_output(const ir::Expression& value) const {
     return stage_.in_place && value.location.buffer == stage_.output.buffer;

@@ -24,6 +24,7 @@ struct StageKernel {
   std::vector<std::variant<PointerArgument, Dim>> arguments;
   int tasks = 1;                 ///< If more, it must be called for each value of the symbol ir::kTask.
   std::optional<Dim> row_count;  ///< If given, it may be called only where this is positive.
+  Dim work_items;                ///< On a GPU.
 };
 
 StageKernel generate_kernel(const StageFacts& facts, std::string name, int most_tasks);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/kernels/entry.h"
+#include "codegen/kernels/launches.h"
 #include "codegen/kernels/layer_names.h"
 
 namespace onnx2cpp::kernel {
@@ -31,7 +32,7 @@ void StepWriter::write(const ir::Steps& steps, int64_t repeats) {
   for (const ir::Step& step : steps) {
     std::visit(ir::Overloaded{
                    [&](const ir::Stage& stage) { write_stage(stage, repeats); },
-                   [&](const ir::CheckStep& check) { fail_if(~holds(check.condition), check.failure); },
+                   [&](const ir::CheckStep& check) { write_check(check); },
                    [&](const ir::IfStep& choice) {
                      builder_.branch(
                          holds(choice.condition), [&] { write(choice.branches[0], repeats); },
@@ -52,6 +53,17 @@ void StepWriter::write(const ir::Steps& steps, int64_t repeats) {
                step.action);
   }
   symbols_.resize(outer_symbols);
+}
+
+void StepWriter::write_check(const ir::CheckStep& check) {
+  Module& module = workshop_.program.module;
+  const auto* flag = std::get_if<ir::Location>(&check.condition);
+  if (!on_gpu() || module.launches.waits || flag == nullptr)
+    return fail_if(~holds(check.condition), check.failure);
+  const Value status = builder_.access(Op::Offset, pointer(Type::Int32), workspace_,
+                                       workshop_.variant.schedule.workspace_bytes);
+  launch_check(module, context_, point_at({flag->buffer, flag->address.offset()}, const_pointer(Type::UInt8)),
+               status, check.failure);
 }
 
 void StepWriter::write_loop(const ir::LoopStep& loop, int64_t repeats) {
@@ -136,6 +148,7 @@ void StepWriter::call_kernel(const std::string& name, const StageKernel& kernel)
                                   [&](const Dim& dim) { return builder_.index(dim); }},
                    kernel.arguments[i]));
   }
+  if (on_gpu()) return launch(workshop_.program.module, context_, name, kernel.work_items, arguments);
   const auto call = [&] { builder_.call(name, {}, arguments); };
   if (!kernel.row_count || kernel.row_count->min() > 0) return call();
   builder_.branch(builder_.index(*kernel.row_count) > 0, call);
@@ -183,7 +196,7 @@ Value StepWriter::point_at(const PointerArgument& argument, ValueType type) {
       start = context_field(context_, ContextField::State, pointer(Type::UInt8));
       break;
     case Buffer::Kind::Constant:
-      start = workshop_.options.weights_in_file
+      start = workshop_.options.weights_in_file || on_gpu()
                   ? context_field(context_, ContextField::Weights, const_pointer(Type::UInt8))
                   : builder_.add({.op = Op::Global,
                                   .type = const_pointer(Type::UInt8),
@@ -199,8 +212,9 @@ Value StepWriter::read(const ir::Location& scalar, Type type) {
   // What is loaded through a constant pointer counts as never changing.
   const Buffer::Kind kind = buffers_[scalar.buffer].kind;
   const bool is_fixed = kind == Buffer::Kind::Input || kind == Buffer::Kind::Constant;
-  return builder_.load(
-      point_at({scalar.buffer, scalar.address.offset()}, is_fixed ? const_pointer(type) : pointer(type)), 0);
+  const Value address =
+      point_at({scalar.buffer, scalar.address.offset()}, is_fixed ? const_pointer(type) : pointer(type));
+  return on_gpu() ? read_device(context_, address) : builder_.load(address, 0);
 }
 
 Value StepWriter::holds(const ir::Condition& condition) {
@@ -216,6 +230,7 @@ void StepWriter::call_hook(int layer) {
   const Value user = context_field(context_, ContextField::User, pointer(Type::UInt8));
   const Value is_set = ~is_null(hook);
   builder_.branch(task_ ? is_set & equal(task_, 0) : is_set, [&] {
+    if (on_gpu()) wait_for_device(context_);
     builder_.add(Op::CallHook, {}, {hook, user, builder_.literal(number(Type::Int32), layer)});
   });
 }

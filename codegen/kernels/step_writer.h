@@ -36,6 +36,8 @@ class StepWriter {
   Value context() const { return context_; }
 
  private:
+  bool on_gpu() const { return workshop_.variant.target.is_gpu(); }
+  void write_check(const ir::CheckStep& check);
   void write_loop(const ir::LoopStep& loop, int64_t repeats);
   void write_call(const ir::CallStep& call);
   void write_stage(const ir::Stage& stage, int64_t repeats);

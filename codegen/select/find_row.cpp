@@ -67,6 +67,7 @@ const Spelling* find_row(const Function& function, const Instruction& instructio
     case Op::SaturateSigned:
     case Op::SaturateUnsigned: return variant(length(instruction.operands) == 2 ? kByLiteral : kGeneral);
     case Op::DotLane: return variant(last.type.lanes == 1 ? kByScalar : kGeneral);
+    case Op::WorkItem:
     case Op::Dot:
     case Op::WidenPair:
     case Op::WidenPairAdd:

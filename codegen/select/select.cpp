@@ -46,6 +46,7 @@ class Replay {
     Function result = builder_.finish();
     result.comment = source_.comment;
     result.target = source_.target;
+    result.group_size = source_.group_size;
     return result;
   }
 

@@ -35,6 +35,7 @@ const Table& table_for(const Target& target) {
     if (target.has("mve.fp")) add_helium_rows(table);
     if (target.architecture == Architecture::Wasm) add_wasm_rows(table);
     if (target.has("sve")) add_sve_rows(table);
+    if (target.is_gpu()) add_gpu_rows(table);
   }
   return table;
 }

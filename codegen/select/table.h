@@ -82,6 +82,8 @@ void add_thumb_rows(Table& table);
 void add_helium_rows(Table& table);
 void add_wasm_rows(Table& table);
 void add_sve_rows(Table& table);
+/// Changes the scalar rows into what both OpenCL C and CUDA take.
+void add_gpu_rows(Table& table);
 
 /// What ends the names of NEON's and Helium's intrinsics for a vector of `type`, such as "f32".
 std::string_view arm_suffix(Type type);

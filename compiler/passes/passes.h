@@ -62,6 +62,8 @@ void overwrite_operands(ir::Schedule& schedule);
 
 /// Orders each stage's axes as memory does, stores constants in that order and joins contiguous axes.
 void simplify_stages(ir::Schedule& schedule);
+/// In the same file, for GPUs: stores weights so that neighbouring work-items read neighbouring ones.
+void put_columns_last(ir::Schedule& schedule);
 
 /// Makes 8-bit products take four terms at a time, as dot-product instructions do.
 void group_bytes(ir::Schedule& schedule, const Target& target);

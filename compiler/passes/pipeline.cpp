@@ -76,6 +76,7 @@ constexpr auto kSchedulePasses = std::to_array<SchedulePass>({
     {"lay-out-constants",
      [](ir::Schedule& schedule, const Target& target, const Options&) {
        if (target.is_microcontroller()) lay_out_constants(schedule);
+       if (target.is_gpu()) put_columns_last(schedule);
      }},
     {"halve-weights",
      [](ir::Schedule& schedule, const Target&, const Options& options) {

@@ -39,8 +39,8 @@ void sort_axes(Stage& stage, const std::vector<Buffer>& buffers) {
   stage.change_space(space, output_rank, map);
 }
 
-/// Gives each constant operand a copy that holds just what the stage reads, in the order of its axes.
-void repack_constants(Stage& stage, std::vector<Buffer>& buffers) {
+/// Gives each constant operand a copy that holds just what the stage reads, with its axes in `order`.
+void repack_constants(Stage& stage, std::vector<Buffer>& buffers, const std::vector<int>& order) {
   for (Expression& value : stage.formula) {
     const Affine address = value.location.address;
     if (!loads_constant(value, buffers) || !value.operands.empty() || !address.is_static()) continue;
@@ -53,11 +53,17 @@ void repack_constants(Stage& stage, std::vector<Buffer>& buffers) {
         !address.stays_within(source.size(), shape)) {
       continue;
     }
-    value.location = {length(buffers), row_major_address(shape)};
+    Affine ordered = address.offset();
+    Shape ordered_shape;
+    for (const int i : order) {
+      ordered = ordered.with_stride(length(ordered_shape), address.stride(i));
+      ordered_shape.push_back(shape[i]);
+    }
+    value.location = {length(buffers), dense_address(shape, order)};
     buffers.push_back({.kind = Buffer::Kind::Constant,
                        .type = value.type,
                        .size = element_count(shape),
-                       .values = copy_strided(source, address, static_extents(shape))});
+                       .values = copy_strided(source, ordered, static_extents(ordered_shape))});
   }
 }
 
@@ -98,9 +104,18 @@ void simplify_stages(Schedule& schedule) {
     // Which axes are joined decides the order of sums, and that must not depend on which buffers are rings.
     if (!stage.rows) forget_unused_rows();
     sort_axes(stage, schedule.buffers);
-    repack_constants(stage, schedule.buffers);
+    repack_constants(stage, schedule.buffers, natural_order(stage.rank()));
     if (stage.serial_axis < 0) join_axes(stage, schedule.buffers);
     forget_unused_rows();
+  });
+}
+
+void put_columns_last(Schedule& schedule) {
+  for_each_stage(schedule.steps, [&](Stage& stage) {
+    if (stage.output_rank == 0 || stage.output_rank == stage.rank()) return;
+    std::vector<int> order = natural_order(stage.rank());
+    std::rotate(order.begin() + stage.output_rank - 1, order.begin() + stage.output_rank, order.end());
+    repack_constants(stage, schedule.buffers, order);
   });
 }
 

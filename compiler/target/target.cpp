@@ -112,6 +112,22 @@ Target wasm32() {
           .unsigned_activations = true};
 }
 
+Target gpu(const char* name, const char* description, int group_size, int busy_items) {
+  return {.name = name,
+          .description = description,
+          .architecture = Architecture::Gpu,
+          .features = {name},
+          .has_caches = false,
+          .group_size = group_size,
+          .busy_items = busy_items};
+}
+
+std::vector<Target> gpu_targets() {
+  // Mobile GPUs allow few work-items in a group that uses many registers.
+  return {gpu("opencl", "Any GPU with OpenCL 1.2", 64, 4096),
+          gpu("cuda", "NVIDIA GPUs, with CUDA", 256, 16384)};
+}
+
 std::vector<Target> targets_of_64_bits() {
   const Target sse{.architecture = Architecture::X86,
                    .triple = "x86_64-unknown-linux-gnu",
@@ -185,7 +201,7 @@ std::vector<Target> make_targets() {
   std::vector<Target> targets = {
       {.name = "generic", .description = "Plain C++ for any CPU", .llvm_tuning = "generic"}};
   for (const std::vector<Target>& group :
-       {targets_of_64_bits(), {cortex_a7()}, cortex_m_targets(), {wasm32()}})
+       {targets_of_64_bits(), {cortex_a7()}, cortex_m_targets(), {wasm32()}, gpu_targets()})
     targets.insert(targets.end(), group.begin(), group.end());
   return targets;
 }

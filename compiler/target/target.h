@@ -9,7 +9,7 @@
 namespace onnx2cpp {
 
 /// Arm is the 32-bit one: Cortex-M and ARMv7-A.
-enum class Architecture : uint8_t { Generic, X86, AArch64, Arm, Wasm };
+enum class Architecture : uint8_t { Generic, X86, AArch64, Arm, Wasm, Gpu };
 
 struct Target {
   std::string name;
@@ -54,9 +54,16 @@ struct Target {
   int64_t l1_bytes = int64_t{32} << 10;
   int64_t l2_bytes = int64_t{256} << 10;
 
+  /// On a GPU: the work-items of a group that share memory, and about how many keep the device busy.
+  int group_size = 1;
+  int busy_items = 1;
+
   bool has(std::string_view feature) const;
-  /// Whether pointers, and so Index, are sure to have only 32 bits.
-  bool is_32_bit() const { return architecture == Architecture::Arm || architecture == Architecture::Wasm; }
+  bool is_gpu() const { return architecture == Architecture::Gpu; }
+  /// Whether Index is sure to have only 32 bits.
+  bool is_32_bit() const {
+    return architecture == Architecture::Arm || architecture == Architecture::Wasm || is_gpu();
+  }
   /// Whether it is a Cortex-M.
   bool is_microcontroller() const { return triple.starts_with("thumb"); }
 };

@@ -24,6 +24,7 @@ struct TargetInfo {
   std::string name;
   std::string description;
   bool runs_here = false;
+  bool is_gpu = false;  ///< Whether such a target runs here shows only when a model is loaded.
 };
 
 /// `native` comes first.

@@ -26,6 +26,8 @@ endforeach()
 onnx2cpp_end_to_end_test(quantize 1 test_quantize.py)
 onnx2cpp_end_to_end_test(quantized_layers 10 test_quantized_layers.py)
 onnx2cpp_end_to_end_test(portable 10 test_portable.py -k "not under_wine")
+onnx2cpp_end_to_end_test(gpu_kernels 10 test_gpu_kernels.py)
+onnx2cpp_end_to_end_test(gpu_host 10 test_gpu_host.py)
 onnx2cpp_end_to_end_test(fuzz 10 ../fuzz)
 
 onnx2cpp_end_to_end_test(onnx_backend 100 test_onnx_backend.py)

@@ -17,6 +17,7 @@ from program import HOST, Program, StatusError, cross_toolchain, with_sanitizers
 from values import all_tensors, named_tensors, read_value, shape_options, tensor_type, with_special_values
 
 MODELS_PER_PROGRAM = 100
+GPUS = ("opencl", "cuda")
 UNSUPPORTED_TYPES = {TensorProto.UNDEFINED, TensorProto.COMPLEX64, TensorProto.COMPLEX128}
 
 
@@ -113,10 +114,13 @@ class Suite:
     def __init__(self, cases, folder, target="native", route="gcc", sanitizes=False):
         self.cases, self.folder, self.sanitizes = cases, folder, sanitizes
         self.options = generator_options(target, route)
+        self.on_gpu = target in GPUS  # There `verify` itself compiles and runs the generated source.
         host = with_sanitizers() if sanitizes else HOST
         self.toolchain = cross_toolchain(target, route) if target in (*TARGETS, "wasm32") else host
         self.verdicts = dict(zip(cases, in_parallel(self.verify, cases.values()), strict=True))
-        names = [name for name, verdict in self.verdicts.items() if verdict.returncode == 0]
+        names = [
+            name for name, verdict in self.verdicts.items() if verdict.returncode == 0 and not self.on_gpu
+        ]
         self.models = dict(zip(names, in_parallel(self.generate, enumerate(names)), strict=True))
         groups = [
             names[start : start + MODELS_PER_PROGRAM] for start in range(0, len(names), MODELS_PER_PROGRAM)
@@ -126,10 +130,9 @@ class Suite:
             name: program for group, program in zip(groups, programs, strict=True) for name in group
         }
 
-    @staticmethod
-    def verify(case):
-        tolerances = ["--rtol", case.rtol, "--atol", case.atol]
-        return onnx2cpp("verify", case.model, "--test-data", case.folder, *tolerances, status=None)
+    def verify(self, case, *options):
+        options += ("--rtol", case.rtol, "--atol", case.atol, *(self.options if self.on_gpu else []))
+        return onnx2cpp("verify", case.model, "--test-data", case.folder, *options, status=None)
 
     def constants(self, name):
         found = re.findall(
@@ -161,6 +164,9 @@ class Suite:
 
     def assert_right(self, name):
         self.assert_status(name, 0)
+        if self.on_gpu:
+            assert "Kernel:" not in self.verdicts[name].stderr  # As in each of Oclgrind's findings.
+            return
         case = self.cases[name]
         given = {}
         for declared, value in case.inputs:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from command import onnx2cpp
 from operator_cases.registry import CASES
 from suite import Case, Suite
 from traps.builder import Builder, write_case
@@ -41,6 +40,5 @@ def test_fixed(suite, build):
 
 @each_case
 def test_bounded(suite, build):
-    case = suite.cases[build.__name__]
-    tolerances = "--rtol", case.rtol, "--atol", case.atol
-    onnx2cpp("verify", case.model, "--test-data", case.folder, "--dim", "free=1..40", *tolerances)
+    verdict = suite.verify(suite.cases[build.__name__], "--dim", "free=1..40")
+    assert verdict.returncode == 0, verdict.stdout + verdict.stderr

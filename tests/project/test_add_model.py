@@ -116,6 +116,19 @@ def test_the_sample_builds_against_an_installation(tmp_path, prefix):
     assert "Prediction: 4," in run(tmp_path / "digits", sample / "images/4.pgm")
 
 
+@pytest.mark.parametrize(("target", "languages"), [("opencl", "CXX"), ("cuda", "CXX CUDA")])
+def test_gpu_targets(tmp_path, prefix, target, languages):
+    if target == "cuda":
+        find_program("nvcc")
+    project = Project(tmp_path, f"{KEYWORDS} TARGET {target}", language=languages)
+    # Whether there is a device is for other tests.
+    (project.source / "main.cpp").write_text(
+        '#include "scale.h"\nint main() { return scale_model().create() % ONNX2CPP_NO_DEVICE; }'
+    )
+    project.configure(f"-DCMAKE_PREFIX_PATH={prefix}").answer()
+    assert project.manifest()["target"] == target
+
+
 def test_a_bundled_installation_has_the_licences(prefix):
     licences = prefix / "share/doc/onnx2cpp/licences"
     assert licences.exists() == (prefix / "lib/onnx2cpp").exists()

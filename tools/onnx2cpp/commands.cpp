@@ -316,8 +316,10 @@ void targets_command(const Request& request) {
     return;
   }
   rows = {{"Target", "Runs here", "Description"}};
-  for (const TargetInfo& target : targets())
-    rows.push_back({target.name, target.runs_here ? "yes" : "no", target.description});
+  for (const TargetInfo& target : targets()) {
+    const char* const runs = target.runs_here ? "yes" : "no";
+    rows.push_back({target.name, target.is_gpu ? "with a device" : runs, target.description});
+  }
   print_table("<<<", rows);
 }
 
