@@ -41,6 +41,9 @@ class Settings:
     @staticmethod
     def drawn(draw, routes, has_float_weights):
         route = draw.pick(*routes)
+        if route == "opencl":
+            narrow = draw.pick(*[""] * 6, "float16", "int8") if has_float_weights else ""
+            return Settings(route, route, weight_type=narrow, optimize=draw.pick(*["speed"] * 5, "size"))
         target = draw.pick(*EMULATED.get(route, HOST_TARGETS))
         threads = draw.pick(2, 3) if route == "thread" else draw.pick(1, 1, 1, 1, 2, 3)
         return Settings(

@@ -58,7 +58,9 @@ def parse_arguments():
     parser.add_argument("--seed", type=int, default=0, help="the first model's; each next one adds 1")
     parser.add_argument("--models", type=int, help="stop after this many")
     parser.add_argument("--seconds", type=float, default=600, help="stop after this long (default: 600)")
-    parser.add_argument("--routes", nargs="+", choices=sorted(set(cases.ROUTES)), default=cases.ROUTES)
+    parser.add_argument(
+        "--routes", nargs="+", choices=sorted({*cases.ROUTES, "opencl"}), default=cases.ROUTES
+    )
     parser.add_argument("--layers", type=int, default=cases.MOST_LAYERS, help="at most (default: 7)")
     parser.add_argument("--shrink", type=int, default=120, metavar="TRIES", help="for each failure")
     parser.add_argument("--output", type=Path, default=ROOT / "build/fuzz", help="default: build/fuzz")

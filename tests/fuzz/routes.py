@@ -27,7 +27,7 @@ def toolchain_for(settings):
 
 def can_run(settings):
     if settings.route not in EMULATED:
-        return runs_here(settings.target)
+        return settings.route == "opencl" or runs_here(settings.target)
     try:
         return bool(toolchains.toolchain_for(settings.target))
     except toolchains.MissingToolError:
@@ -52,7 +52,7 @@ def compiled(case, threads, folder):
         assert result.returncode == 0, f"exit status {result.returncode}: {result.stderr}"
         return [np.load(folder / "outputs" / f"{each.name}.npy") for each in case.outputs]
 
-    if route in ("jit", "evaluator"):
+    if route in ("jit", "evaluator", "opencl"):
         return through_jit
     emit = "object" if route.endswith("object") else "cpp"
     generated = Generated(model, folder / f"threads_{threads}", "--emit", emit, *options)
