@@ -94,6 +94,7 @@ Compilation compile(const std::filesystem::path& file, const Options& options, G
   check_address_space(file, target, report, program.module);
   for (const kernel::Variant& variant : variants) report.plans.push_back(describe_plan(variant, report));
   variants.clear();  // Frees their copy of the weights.
+  check_gpu_kernels(program.module, target, report);
   report.target = list.names();
   report.notes.insert(report.notes.end(), list.notes.begin(), list.notes.end());
   report.threads = options.threads;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "codegen/cpp/cpp_printer.h"
@@ -147,6 +148,26 @@ void check_gpu_options(const EmitOptions& emit, const Target& target) {
   refuse_if(emit.kind != Emit::Cpp, "--emit llvm or object", target,
             "its kernels are source, for the device's own compiler");
   refuse_if(emit.self_test, "--self-test", target, "run `onnx2cpp verify` on the device instead");
+}
+
+void check_gpu_kernels(const kernel::Module& module, const Target& target, Report& report) {
+  if (!target.has("opencl")) return;
+  constexpr size_t kMostOperands =
+      1024 / (sizeof(uint64_t) + sizeof(int32_t));  // A buffer and an offset each.
+  std::vector<std::string> with_doubles;
+  for (const kernel::Function& function : module.functions) {
+    if (function.role != kernel::Function::Role::Kernel) continue;
+    if (function.parameters.size() > kMostOperands) {
+      fail("{} reads {} tensors, and an OpenCL kernel can be sure of only {}", function.name,
+           function.parameters.size() - 1, kMostOperands - 1);
+    }
+    if (std::ranges::any_of(function.instructions,
+                            [](const auto& each) { return each.type.element == Type::Float64; }))
+      with_doubles.push_back(function.name);
+  }
+  if (with_doubles.empty()) return;
+  report.notes.push_back(fmt::format(
+      "{} computes in float64, which needs cl_khr_fp64. Most mobile GPUs lack it", with_doubles.front()));
 }
 
 std::string gpu_source_name(const Compilation& compiled) {

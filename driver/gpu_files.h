@@ -12,6 +12,9 @@ namespace onnx2cpp::driver {
 void check_gpu_options(const Options& options, const Target& target);
 void check_gpu_options(const EmitOptions& emit, const Target& target);
 
+/// Throws ModelError for a kernel that some devices could not take, and notes what the others need.
+void check_gpu_kernels(const kernel::Module& module, const Target& target, Report& report);
+
 /// NAME.cpp or NAME.cu.
 std::string gpu_source_name(const Compilation& compiled);
 

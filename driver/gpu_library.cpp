@@ -54,7 +54,8 @@ void* build_and_load(const Compilation& compiled) try {
   const char* const chosen = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
   const char* const usual = is_cuda ? "nvcc" : "c++";
   run_compiler({chosen != nullptr ? chosen : usual, "-O1", "-shared", is_cuda ? "-Xcompiler=-fPIC" : "-fPIC",
-                folder.path() / gpu_source_name(compiled), "-o", library, "-ldl"},
+                is_cuda ? "-arch=native" : "-std=c++11", folder.path() / gpu_source_name(compiled), "-o",
+                library, "-ldl"},
                variable, folder.path() / "log");
   void* const handle = dlopen(library.c_str(), RTLD_NOW);
   if (handle == nullptr)

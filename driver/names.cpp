@@ -29,7 +29,8 @@ constexpr std::string_view kMacros =
 // The headers of C, and those that it, C++ or the intrinsics include in widespread toolchains. With the
 // output folder on the include path, NAME.h would hide them.
 constexpr std::string_view kSystemHeaders =
-    " alloca arm_bf16 arm_fp16 arm_neon assert complex cpuid ctype dirent endian errno fcntl features fenv"
+    " alloca arm_bf16 arm_fp16 arm_neon assert complex cpuid ctype cuda cuda_runtime"
+    " dirent dlfcn endian errno fcntl features fenv"
     " float immintrin intrin inttypes iso646 langinfo libintl limits locale malloc math mm_malloc newlib"
     " pthread sched semaphore setjmp signal stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib"
     " string strings syscall syslimits tgmath threads time uchar ucontext unistd wchar wctype windows ";

@@ -56,12 +56,14 @@ class onnx2cpp_device {
     addresses_ = failure.allocate<void*>(size_t(most));
     stream_ = static_cast<cudaStream_t>(options.queue);
     owns_stream_ = stream_ == nullptr && succeeds(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
-    return failure.status == ONNX2CPP_OK;
+    return failure.status == ONNX2CPP_OK &&
+           succeeds(cudaStreamCreateWithFlags(&capture_stream_, cudaStreamNonBlocking));
   }
 
   void close() {
     drop_graph();
     if (owns_stream_) cudaStreamDestroy(stream_);
+    if (capture_stream_ != nullptr) cudaStreamDestroy(capture_stream_);
     free(values_);
     free(static_cast<void*>(addresses_));
   }
@@ -92,7 +94,7 @@ class onnx2cpp_device {
   }
 
   void launch(int site, size_t items, const onnx2cpp_argument* arguments) {
-    if (is_replaying_) return;
+    if (mode_ == Replaying) return;
     for (int i = 0; i < sites_[site].argument_count; ++i) {
       const onnx2cpp_argument& given = arguments[i];
       if (given.memory != nullptr) {
@@ -104,24 +106,30 @@ class onnx2cpp_device {
     }
     const unsigned usual = 128;
     const unsigned block = sites_[site].group_size > 0 ? unsigned(sites_[site].group_size) : usual;
-    succeeds(cudaLaunchKernel(sites_[site].kernel, dim3(unsigned((items + block - 1) / block)), dim3(block),
-                              addresses_, 0, stream_));
+    const cudaError_t error =
+        cudaLaunchKernel(sites_[site].kernel, dim3(unsigned((items + block - 1) / block)), dim3(block),
+                         addresses_, 0, mode_ == Capturing ? capture_stream_ : stream_);
+    // A launch that fails also fails its capture, and is tried again outside it.
+    if (mode_ != Capturing) succeeds(error);
   }
 
   // Calls `launch_all`. If it `repeats` the last call's launches, they go as one graph. It is called even
   // then, for the extents that it works out.
   template <typename LaunchAll>
   onnx2cpp_status run(bool repeats, LaunchAll launch_all) {
-    if (!repeats) drop_graph();
-    if (!repeats || !can_capture()) return launch_all();
-    is_replaying_ = graph_ != nullptr;
-    const onnx2cpp_status status = is_replaying_ ? launch_all() : capture(launch_all);
-    is_replaying_ = false;
-    if (status == ONNX2CPP_OK && graph_ != nullptr) succeeds(cudaGraphLaunch(graph_, stream_));
+    is_current_ = is_current_ && repeats;
+    if (!repeats || cannot_capture_ || caller_is_capturing()) return launch_all();
+    if (!is_current_) capture(launch_all);
+    mode_ = is_current_ ? Replaying : Launching;
+    const onnx2cpp_status status = launch_all();
+    mode_ = Launching;
+    if (status == ONNX2CPP_OK && is_current_) succeeds(cudaGraphLaunch(graph_, stream_));
     return status;
   }
 
  private:
+  enum Mode : uint8_t { Launching, Capturing, Replaying };
+
   union Value {
     void* pointer;
     int32_t number;
@@ -132,22 +140,31 @@ class onnx2cpp_device {
            failure.set(ONNX2CPP_DEVICE_ERROR, "CUDA failed: ", cudaGetErrorString(error));
   }
 
-  // The caller may be making a graph of its own.
-  bool can_capture() {
+  // No graph may be made or destroyed then.
+  bool caller_is_capturing() {
     cudaStreamCaptureStatus capturing = cudaStreamCaptureStatusNone;
-    return stream_ != cudaStreamLegacy && succeeds(cudaStreamIsCapturing(stream_, &capturing)) &&
-           capturing == cudaStreamCaptureStatusNone;
+    return !succeeds(cudaStreamIsCapturing(stream_, &capturing)) || capturing != cudaStreamCaptureStatusNone;
   }
 
+  // On a stream of its own, so that no other thread's work gets in. Another thread can still spoil it, by
+  // waiting for the whole device.
   template <typename LaunchAll>
-  onnx2cpp_status capture(LaunchAll launch_all) {
-    if (!succeeds(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal))) return failure.status;
-    const onnx2cpp_status status = launch_all();
+  void capture(LaunchAll launch_all) {
+    drop_graph();
     cudaGraph_t graph = nullptr;
-    if (!succeeds(cudaStreamEndCapture(stream_, &graph))) return failure.status;
-    if (status == ONNX2CPP_OK) succeeds(cudaGraphInstantiate(&graph_, graph, nullptr, nullptr, 0));
-    succeeds(cudaGraphDestroy(graph));
-    return status;
+    onnx2cpp_status status = ONNX2CPP_OK;
+    cudaError_t error = cudaStreamBeginCapture(capture_stream_, cudaStreamCaptureModeThreadLocal);
+    if (error == cudaSuccess) {
+      mode_ = Capturing;
+      status = launch_all();
+      error = cudaStreamEndCapture(capture_stream_, &graph);
+    }
+    if (error == cudaSuccess && status == ONNX2CPP_OK)
+      error = cudaGraphInstantiate(&graph_, graph, nullptr, nullptr, 0);
+    if (graph != nullptr) cudaGraphDestroy(graph);
+    cannot_capture_ = error != cudaSuccess;
+    if (cannot_capture_) cudaGetLastError();
+    is_current_ = !cannot_capture_ && status == ONNX2CPP_OK;
   }
 
   void drop_graph() {
@@ -158,9 +175,11 @@ class onnx2cpp_device {
   const onnx2cpp_site* sites_;
   Value* values_;
   void** addresses_;
-  cudaStream_t stream_;
+  cudaStream_t stream_, capture_stream_;
   cudaGraphExec_t graph_;
-  bool owns_stream_, is_replaying_;
+  Mode mode_;
+  bool is_current_;  // Whether the graph holds the last call's launches.
+  bool owns_stream_, cannot_capture_;
 };
 
 }  // namespace

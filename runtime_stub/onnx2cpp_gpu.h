@@ -17,6 +17,7 @@ static inline const char* onnx2cpp_gpu_status_text(onnx2cpp_status status) {
 typedef struct onnx2cpp_gpu_options {
   // An in-order cl_command_queue, or a cudaStream_t of the current device, that outlives the model. With
   // null the model makes its own: for OpenCL on the first GPU, or else on the first device of any kind.
+  // CUDA's default stream is cudaStreamLegacy.
   void* queue;
   // OpenCL only: what NAME_cache gave earlier. One from another model, device or driver is not used.
   const void* cache;

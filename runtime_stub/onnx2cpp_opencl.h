@@ -5,7 +5,8 @@
 #include "onnx2cpp_device.h"
 #include "onnx2cpp_opencl_api.h"
 
-// Gives OpenCL C the names and the casts that kernels have in C++.
+// Gives OpenCL C the names and the casts that kernels have in C++. A device may divide with an error of 2.5
+// ulp, which would move a code, a pixel or an extent, so there the remainder corrects the quotient.
 #define ONNX2CPP_CL_TYPE(type, name) "typedef " #type " " #name ";\n#define " #name "(x) ((" #type ")(x))\n"
 #define ONNX2CPP_OPENCL_PRELUDE \
   ONNX2CPP_CL_TYPE(char, int8_t) ONNX2CPP_CL_TYPE(uchar, uint8_t) ONNX2CPP_CL_TYPE(short, int16_t) \
@@ -13,7 +14,15 @@
   ONNX2CPP_CL_TYPE(long, int64_t) ONNX2CPP_CL_TYPE(ulong, uint64_t) \
   "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n" \
   "#define float(x) ((float)(x))\n#define double(x) ((double)(x))\n" \
-  "#define INT32_MIN INT_MIN\n#define INT64_MIN LONG_MIN\n#define ONNX2CPP_INFINITY INFINITY\n"
+  "#define INT32_MIN INT_MIN\n#define INT64_MIN LONG_MIN\n#define ONNX2CPP_INFINITY INFINITY\n" \
+  "float onnx2cpp_divide(float a, float b) {\n" \
+  "  const float quotient = a / b;\n" \
+  "#ifndef ONNX2CPP_EXACT_DIVISION\n" \
+  "  const float better = quotient + fma(-quotient, b, a) / b;\n" \
+  "  if (isnormal(better)) return better;\n" \
+  "#endif\n" \
+  "  return quotient;\n" \
+  "}\n"
 
 namespace {
 
@@ -54,7 +63,9 @@ class onnx2cpp_device {
   void* allocate(size_t bytes) {
     int32_t error = 0;
     void* const memory = cl_.CreateBuffer(context_, Cl::MemReadWrite, bytes, nullptr, &error);
-    return succeeds(error, "clCreateBuffer") ? memory : nullptr;
+    char call[64];
+    snprintf(call, sizeof call, "clCreateBuffer for %lu bytes", static_cast<unsigned long>(bytes));
+    return succeeds(error, call) ? memory : nullptr;
   }
 
   void release(void* memory) { cl_.ReleaseMemObject(memory); }
@@ -212,13 +223,13 @@ class onnx2cpp_device {
   }
 
   int32_t compile() {
-    // Quantizing rounds a quotient, so one bit of that can move a code.
     uint64_t floats = 0;
     cl_.GetDeviceInfo(device_, Cl::DeviceSingleFpConfig, sizeof floats, &floats, nullptr);
     const bool divides_exactly = (floats & Cl::FpCorrectlyRoundedDivideSqrt) != 0;
-    return cl_.BuildProgram(program_, 1, &device_,
-                            divides_exactly ? "-w -cl-fp32-correctly-rounded-divide-sqrt" : "-w", nullptr,
-                            nullptr);
+    return cl_.BuildProgram(
+        program_, 1, &device_,
+        divides_exactly ? "-w -DONNX2CPP_EXACT_DIVISION -cl-fp32-correctly-rounded-divide-sqrt" : "-w",
+        nullptr, nullptr);
   }
 
   bool load_cache(const void* cache, size_t bytes) {

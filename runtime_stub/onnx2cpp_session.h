@@ -153,7 +153,7 @@ class onnx2cpp_session {
   void** pointers;  // The made-up address of each tensor.
   size_t* sizes;
   int64_t* extents;
-  uint64_t* last_call;  // All that its launches depended on.
+  uint64_t* last_call;  // All that its launches depended on, the state's extents first.
 
  private:
   size_t tensor_count() const { return model->input_count + model->output_count; }
@@ -208,12 +208,13 @@ class onnx2cpp_session {
       is_same = is_same && *next == fact;
       *next++ = fact;
     };
+    for (size_t i = 0; i < model->state_extent_count; ++i) note(uint64_t(extents[i]));
     note(1);  // So that the first call repeats nothing.
     note(inner.seed);
     for (size_t i = 0; i < tensor_count(); ++i)
       note(reinterpret_cast<uintptr_t>(regions[FirstTensor + i].current));
     for (size_t i = 0; dims != nullptr && i < model->dim_count; ++i) note(uint64_t(dims[i]));
-    for (size_t i = 0; i < model->state_extent_count; ++i) note(uint64_t(extents[i]));
+
     return is_same && !model->waits && inner.profile == nullptr;
   }
 
@@ -228,6 +229,9 @@ class onnx2cpp_session {
     }
     const auto bytes = [](const void* address) { return static_cast<const uint8_t*>(address); };
     const onnx2cpp_status status = device.run(repeats_last_call(dims), [&] {
+      // The device may call this twice, and it moves the extents on.
+      memcpy(extents, last_call, model->state_extent_count * sizeof *extents);
+
       return model->launch_all(bytes(&inner), bytes(static_cast<void*>(pointers)),
                                bytes(static_cast<void*>(pointers + model->input_count)), dims);
     });

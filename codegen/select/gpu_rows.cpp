@@ -48,7 +48,9 @@ void add_gpu_rows(Table& table) {
     rows.add(Op::Floor, "floor($0)", kNoLlvm);
     rows.add(Op::Ceil, "ceil($0)", kNoLlvm);
     rows.add(Op::Round, "rint($0)", kNoLlvm);
+    rows.add(Op::Rem, "fmod($0, $1)", kNoLlvm);
   }
+  if (table.target.has("opencl")) Rows{table, Type::Float32}.add(Op::Div, "onnx2cpp_divide($0, $1)", kNoLlvm);
   const Dialect& dialect = table.target.has("cuda") ? kCuda : kOpenCl;
   for (int which = 0; which < length(dialect.numbers); ++which)
     Rows{table, Type::Index}.add(Op::WorkItem, which, fmt::format("int32_t({})", dialect.numbers[which]),

@@ -61,12 +61,76 @@ def test_state_stays_on_the_device(device):
         assert(model.reset() == ONNX2CPP_OK && model.run(x, y) == ONNX2CPP_OK && y[1] == 2);"""
     build(SUM, device, body, "--state=next=total", includes="#include <initializer_list>")
     assert run(device).stderr == ("a graph ran\n" * 5 if device == "pretend_cuda" else "")
+    assert run(device, SPOIL_CAPTURES="1").stderr == ""
+
+
+def test_the_callers_own_capture():
+    body = f"""
+        cudaStream_t stream;
+        cudaStreamCreateWithFlags(&stream, 0);
+        options.queue = stream;
+        {CREATE}
+        float x[3] = {{1, 2, 3}}, y[2] = {{0, 0}};
+        const void* inputs[] = {{x}};
+        void* outputs[] = {{y}};
+        cudaGraph_t graph;
+        cudaStreamBeginCapture(stream, 0);
+        for (int i = 0; i < 2; ++i) assert(net_enqueue(&context, inputs, outputs, NULL) == ONNX2CPP_OK);
+        cudaStreamEndCapture(stream, &graph);
+        assert(y[0] == 0 && cudaGraphLaunch(graph, stream) == cudaSuccess && y[0] == 4);"""
+    build(DENSE, "pretend_cuda", body, includes="#include <cuda_runtime.h>")
+    run("pretend_cuda")
+
+
+def test_inexact_division_is_corrected():
+    def use_reciprocals(code):
+        header = Path("net/onnx2cpp_opencl.h")
+        header.write_text(
+            header.read_text().replace("-DONNX2CPP_EXACT_DIVISION", "").replace("/ b;", "* (1 / b);")
+        )
+        return code
+
+    body = f"""{CREATE}
+        const float a[3] = {{21, 41, 94}}, b[3] = {{7, 41, 47}};
+        float y[3];
+        assert(net_run(&context, a, b, y) == ONNX2CPP_OK && y[0] == 3 && y[1] == 1 && y[2] == 2);"""
+    build(
+        "net (float[3] a, float[3] b) => (float[3] y) { y = Div(a, b) }",
+        "oclgrind",
+        body,
+        edit=use_reciprocals,
+    )
+    run("oclgrind")
+
+
+def test_what_not_every_device_has_is_named():
+    double = write_model("net (double[2] x) => (double[2] y) { y = Neg(x) }")
+    result = onnx2cpp(double, "--target=opencl")
+    assert "cl_khr_fp64" in result.stdout + result.stderr
+    names = [f"x{i}" for i in range(90)]
+    wide = write_model(f"net (float {', float '.join(names)}) => (float y) {{ y = Sum({', '.join(names)}) }}")
+    assert "reads 90 tensors" in onnx2cpp(wide, "--target=opencl", status=3).stderr
 
 
 @each_target
 def test_a_cache_of_keys_grows(device):
     words = "verify", write_model(PAST_MASK), *CACHE_OPTIONS, "--target", target_of(device)
     assert "passed" in onnx2cpp(*words, env=environment(device)).stdout
+
+
+def test_a_captured_call_grows_the_state_once():
+    text = """net (float[1] x, float[past] old) => (float[1] y, float[?] all) {
+        all = Concat<axis = 0>(old, x)
+        y = ReduceSum(all)
+    }"""
+    body = f"""{CREATE}
+        float x = 1, y;
+        for (int i = 0; i < 3; ++i)
+          assert(net_reset(&context) == 0 && net_run(&context, &x, &y) == 0 && y == 1);
+        assert(net_run(&context, &x, &y) == ONNX2CPP_OK && y == 2);
+        assert(net_run(&context, &x, &y) == ONNX2CPP_BAD_SHAPE);"""
+    build(text, "pretend_cuda", body, "--state=all=old", "--dim=past=0..2")
+    assert "a graph ran" in run("pretend_cuda").stderr
 
 
 @each_target

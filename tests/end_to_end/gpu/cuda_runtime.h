@@ -43,6 +43,7 @@ inline ucontext_t scheduler;
 inline std::vector<ucontext_t> fibers;
 inline const Launch* running;
 inline unsigned unfinished;
+inline int captures;
 
 inline void run_thread() {
   std::apply(
@@ -85,7 +86,6 @@ using cudaGraph_t = pretend::Graph*;
 using cudaGraphExec_t = pretend::Graph*;
 constexpr int cudaSuccess = 0, cudaStreamCaptureStatusNone = 0, cudaStreamNonBlocking = 1,
               cudaStreamCaptureModeThreadLocal = 1, cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2;
-constexpr pretend::Stream* cudaStreamLegacy = nullptr;
 
 inline const char* cudaGetErrorString(cudaError_t) { return "a stream that is being captured was used"; }
 inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, 0; }
@@ -108,16 +108,19 @@ inline cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream
   return memset(to, value, bytes), cudaStreamSynchronize(stream);
 }
 inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int) {
-  return stream->capture = new pretend::Graph, 0;
+  return ++pretend::captures, stream->capture = new pretend::Graph, 0;
 }
 inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  return *graph = stream->capture, stream->capture = nullptr, 0;
+  --pretend::captures;
+  return *graph = stream->capture, stream->capture = nullptr,
+         getenv("SPOIL_CAPTURES") != nullptr ? 1 : 0;  // NOLINT(concurrency-mt-unsafe)
 }
 inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t* copy, cudaGraph_t graph, void*, char*, size_t) {
   return *copy = new pretend::Graph(*graph), 0;
 }
 inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, 0; }
-inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete graph, 0; }
+inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete graph, pretend::captures; }
+inline cudaError_t cudaGetLastError() { return 0; }
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t) {
   fputs("a graph ran\n", stderr);
   for (const pretend::Launch& launch : *graph) pretend::run(launch);
