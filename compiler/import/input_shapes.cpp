@@ -127,6 +127,7 @@ class ShapeResolver {
       shape.push_back(extent ? to_dim(*extent, declared[axis].name, axis_name(input.name, axis)) : Dim(-1));
     }
     report_unbound(input, declared, shape);
+    with_place("input " + quote(input.name), [&] { check_shape(shape); });
     return shape;
   }
 

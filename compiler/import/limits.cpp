@@ -54,6 +54,15 @@ void Limit::check(int64_t amount) const {
   if (amount > most) fail("it is past the limit of {} {}; {}", fmt::group_digits(most), what, remedy);
 }
 
+void check_shape(const Shape& shape) {
+  constexpr Limit kElements{int64_t{1} << 48, "elements in a tensor", "give it smaller dimensions"};
+  kRank.check(length(shape));
+  // An empty tensor's other extents still make strides.
+  double elements = 1;
+  for (const Dim& extent : shape) elements *= std::max(static_cast<double>(extent.max()), 1.0);
+  kElements.check(static_cast<int64_t>(std::min(elements, 0x1p62)));
+}
+
 int64_t count_nodes(const Document& document) { return Measure(document).of(document.graph, 0).nodes; }
 
 }  // namespace onnx2cpp::importer

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "compiler/base/dim.h"
 #include "compiler/import/document.h"
 
 namespace onnx2cpp::importer {
@@ -26,6 +27,10 @@ constexpr Limit kRank{32, "axes in a tensor", "merge some of them"};
 constexpr Limit kListLength{1 << 16, "entries in a list of extents or axes", "split the node"};
 constexpr Limit kImpliedElements{1 << 28, "elements in a constant that the file does not store in full",
                                  "make it an input or a dense initializer"};
+
+/// Refuses a shape past the limits on axes and on elements. The latter leaves all later arithmetic on sizes
+/// room to spare.
+void check_shape(const Shape& shape);
 
 /// The nodes of the main graph and of all that they hold or call. Throws ModelError if there are too many,
 /// if they nest too deeply, or if a function calls itself.

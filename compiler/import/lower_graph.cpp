@@ -186,6 +186,7 @@ class GraphLowerer {
       if (!result.value) continue;
       check_size(*result.value.node);
       result.value = within_bound(call, i, result.value);
+      check_shape(result.value.shape());
     }
   }
 

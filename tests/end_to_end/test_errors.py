@@ -134,6 +134,15 @@ def test_misspelt_name(option, meant):
     assert_error(USAGE, [write_model(DENSE), option], f'(did you mean "{meant}"?)')
 
 
+def test_sizes_in_an_opset_that_has_only_scales():
+    model = onnx.load(
+        write_model('g (float[1, n] x) => (y) <int64[2] s = {1, 9}> { y = Resize(x, "", "", s) }')
+    )
+    model.opset_import[0].version = 10
+    onnx.save(model, "net.onnx")
+    assert_error(BAD_MODEL, ["net.onnx", "--dim=n=1..4"], "need opset 11")
+
+
 def test_name_like_no_other():
     assert "did you mean" not in assert_error(USAGE, [write_model(DENSE), "--output=logits"], "logits")
 
@@ -160,8 +169,8 @@ def test_unknown_operators_are_all_named():
 
 
 def test_an_error_after_import_names_the_model():
-    model = write_model("g (float[n, n, n, n] x) => (float y) { t = Exp(x)\n y = ReduceSum(t) }")
-    assert assert_error(BAD_MODEL, [model, "--dim", "n=1..60000"], "64 bits").count("net.onnx") == 1
+    model = write_model("g (float[8] x) => (float[8] y) { y = Softmax(x) }")
+    assert assert_error(BAD_MODEL, [model, "--max-ram", "1"], "too little").count("net.onnx") == 1
 
 
 def test_unbound_dimension_prints_the_option():

@@ -77,8 +77,12 @@ def loops_that_may_stop(depth):
     save([node], [floats("x"), flag("c")], initializer=constants)
 
 
+def input_of_shape(*shape):
+    save([make_node("Softmax", ["x"], ["y"])], [floats("x", shape)])
+
+
 def input_of_rank(rank):
-    save([make_node("Softmax", ["x"], ["y"])], [floats("x", [1] * (rank - 1) + [2])])
+    input_of_shape(*[1] * (rank - 1), 2)
 
 
 def list_of_ones(operator, count):
@@ -101,6 +105,7 @@ def padded_strings():
 
 
 NESTING, RANK, IMPLIED = "30 levels", "32 axes", "268,435,456 elements"
+ELEMENTS = "281,474,976,710,656 elements"
 PAST_LIMITS = {
     "file": (large_file, "2,147,483,647 bytes"),
     "messages": (lambda: empty_fields(0x2A, 5_000_000), "5,000,000 protobuf messages"),
@@ -117,6 +122,12 @@ PAST_LIMITS = {
     "extents": (lambda: list_of_ones("Reshape", 10**8), "65,536 entries"),
     "axes": (lambda: list_of_ones("ReduceSum", 10**8), "65,536 entries"),
     "constant": (lambda: list_of_ones("Add", 2**28 + 1), IMPLIED),
+    "input": (lambda: input_of_shape(2**63 - 1), ELEMENTS),
+    "empty_input": (lambda: input_of_shape(0, 2**40, 2**40), ELEMENTS),
+    "result": (
+        lambda: write_model(f"g (float[{2**25}, 1] x, float[{2**24}] w) => (y) {{ y = Add(x, w) }}"),
+        ELEMENTS,
+    ),
     "sparse": (sparse, IMPLIED),
     "strings": (padded_strings, IMPLIED),
 }

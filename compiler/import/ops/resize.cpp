@@ -103,6 +103,7 @@ ResizeAxes read_axes(const Call& call) {
   for (const Dim& extent : call.input(0).shape()) axes.push_back({extent, extent, 1.0F});
   const std::vector<int> chosen = axes_or_all(call.integers("axes"), length(axes));
   if (has_elements(call, 3)) {
+    if (is_early(call)) fail("it has sizes, which need opset 11, so the model is invalid");
     apply_sizes(call, chosen, axes);
   } else {
     apply_scales(read_scales(call), chosen, axes);

@@ -18,7 +18,7 @@ using Bytes = std::vector<std::byte>;
 size_t element_bytes(ElementType type) { return bytes_of(ir::storage_type(type)); }
 
 size_t byte_count(const Tensor& tensor) {
-  kRank.check(length(tensor.shape));
+  check_shape(to_shape(tensor.shape));
   if (std::ranges::any_of(tensor.shape, [](int64_t extent) { return extent < 0; })) {
     fail("the tensor has a negative extent");
   }
