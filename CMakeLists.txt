@@ -40,6 +40,7 @@ add_subdirectory(codegen/select)
 add_subdirectory(codegen/cpp)
 add_subdirectory(codegen/llvm)
 add_subdirectory(tools/backend_parity EXCLUDE_FROM_ALL)
+add_subdirectory(tools/math_error EXCLUDE_FROM_ALL)
 
 add_subdirectory(driver)
 add_subdirectory(tools/onnx2cpp)
