@@ -64,10 +64,11 @@ bool widens_vectors(const Function& function) {
 /// The line before a function's signature, if it needs one.
 std::string attributes(const Function& function, const Target& target) {
   if (function.role != Function::Role::Kernel) return "";
-  // An in-order CPU loses more by waiting for each result than by spills, unless it has few registers.
-  const bool keeps_order =
-      target.is_microcontroller() ||
-      (!target.in_order && (target.architecture == Architecture::AArch64 || widens_vectors(function)));
+  // An in-order CPU loses more by waiting for each result than by spills, unless it has few registers, or
+  // dot products, which GCC chains on one sum.
+  const bool keeps_order = target.is_microcontroller() ||
+                           (!target.in_order && target.architecture == Architecture::AArch64) ||
+                           ((!target.in_order || target.dot_product) && widens_vectors(function));
   const std::string_view kind = keeps_order ? "ONNX2CPP_UNSCHEDULED_KERNEL" : "ONNX2CPP_KERNEL";
   if (target.architecture == Architecture::X86)
     return format("{} ONNX2CPP_TARGET(\"{}\")\n", kind, fmt::join(target.features, ","));

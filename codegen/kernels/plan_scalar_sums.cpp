@@ -9,6 +9,9 @@ namespace {
 
 constexpr int64_t kMostTaps = 5;
 constexpr int64_t kUnrolledInstructions = 160;
+/// Clang starts many of a block's loads at once, and keeps those vectors on the stack.
+constexpr int64_t kUnrolledInDeepVectorSums = 128;
+constexpr int64_t kDeepSteps = 16;
 constexpr double kLoopInstructions = 4;
 constexpr int kEvenRegisters = 6;  // The only ones that Helium sums into.
 
@@ -91,8 +94,9 @@ class Planner {
     int64_t unroll = taps >= 0 ? steps : 1;
     if (taps < 0 && !facts_.favors_size && !facts_.is_guarded(inner)) {
       unroll = std::clamp<int64_t>(
-          kUnrolledInstructions / static_cast<int64_t>(step_cost(columns, width, pixels, height, taps)), 1,
-          steps);
+          (uses_vectors_ && steps > kDeepSteps ? kUnrolledInDeepVectorSums : kUnrolledInstructions) /
+              static_cast<int64_t>(step_cost(columns, width, pixels, height, taps)),
+          1, steps);
 
       unroll = ceil_div(steps, ceil_div(steps, unroll)).value();
     }

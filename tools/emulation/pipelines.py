@@ -29,9 +29,9 @@ CORES = {
 
 # The products that an instruction forms. The first pattern that matches decides.
 INTEGER_PRODUCTS = {
-    r"sdot|vmladava?x?\.s8": 16,
-    r"smull2? v\d+\.8h|smlal2? v\d+\.8h|vmladava?x?\.s16|vmla\.\w16|vmull[bt]\.s8": 8,
-    r"smlal2? v\d+\.4s|(mla|mul) v\d+\.4s|vmla\.[isu]32|vmul\.i32|vmladava?\.s32": 4,
+    r"sdot|vmla(da)?va?x?\.s8": 16,
+    r"smull2? v\d+\.8h|smlal2? v\d+\.8h|vmla(da)?va?x?\.s16|vmla\.\w16|vmull[bt]\.s8": 8,
+    r"smlal2? v\d+\.4s|(mla|mul) v\d+\.4s|vmla\.[isu]32|vmul\.i32|vmla(da)?va?\.s32": 4,
     r"smlad|smuad": 2,
     r"(smla|smul)[bt][bt]|mla |muls? |madd ": 1,
 }
