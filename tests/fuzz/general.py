@@ -1,6 +1,7 @@
 """Float layers over any axis of any tensor."""
 
 import numpy as np
+from onnx import helper
 
 from net import require
 
@@ -50,7 +51,33 @@ def running_total(net, draw, x):
 def scale(net, draw, x):
     """By a constant or an input that varies along some of the axes."""
     values = net.normal(*(extent if not net.bounded and draw.chance(0.4) else 1 for extent in x.shape))
-    return net(draw.pick("Mul", "Add"), x, net.input(values) if draw.chance(0.3) else values)
+    operator = draw.pick("Mul", "Add", "Sub", "Div")
+    if operator == "Div":
+        values = np.copysign(1, values) + values
+    other = net.input(values) if draw.chance(0.3) else values
+    return net(operator, other, x) if operator != "Div" and draw.chance(0.3) else net(operator, x, other)
+
+
+def narrow_integers(net, draw, x):
+    """Adds the result of some 8-bit and 16-bit arithmetic, which wraps."""
+    require(not net.bounded)
+    types = np.int8, np.uint8, np.int16, np.uint16
+
+    def any_values(dtype, shape):
+        return net.rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max + 1, shape, dtype)
+
+    y = net.input(any_values(draw.pick(*types), x.shape))
+    for _ in range(draw.between(1, 4)):
+        operator = draw.pick("Mul", "Add", "Sub", "Cast", "Abs", "BitwiseNot", "BitwiseXor", "Max", "Div")
+        if operator == "Cast":
+            y = net("Cast", y, to=helper.np_dtype_to_tensor_dtype(np.dtype(draw.pick(*types))))
+        elif operator in ("Abs", "BitwiseNot"):
+            y = net(operator, y)
+        elif operator == "Div":
+            y = net("Div", y, y.value.dtype.type(draw.pick(2, 7, 100)))
+        else:
+            y = net(operator, y, any_values(y.value.dtype.type, draw.pick(x.shape[-1:], ())))
+    return net("Add", x, net("Div", net("Cast", y, to=1), np.float32(np.iinfo(y.value.dtype).max)))
 
 
 def joinable(net, draw, x):
@@ -80,4 +107,7 @@ def interleave(net, draw, x):
     return net("Reshape", net("Concat", *parts, axis=axis + 1), [*x.shape[:axis], -1, *x.shape[axis + 1 :]])
 
 
-LAYERS = [*[crop, skip, concatenate] * 2, swap_axes, gather, gate, center, running_total, scale, interleave]
+LAYERS = [
+    *[crop, skip, concatenate, scale] * 2,
+    *[swap_axes, gather, gate, center, running_total, interleave, narrow_integers],
+]

@@ -97,6 +97,30 @@ def a_last_channel_is_scalar_code(net):
     return convolve(net, x, 65, 5), {"route": "cpp", "tile_rows": 1, "threads": 2}
 
 
+def a_constant_is_taken_from_a_bias(net):
+    biased = net("Add", convolve(net, net.input(net.normal(1, 4, 5, 5)), 8, 3), net.normal(8, 1, 1))
+    return net("Sub", biased, net.normal(8, 1, 1)), {}
+
+
+def constant_channels_meet_padding(net):
+    """Half of the channels are just their bias, but the padding around them is zero."""
+
+    def layer(x, weights, pad):
+        zero = np.int8(0)
+        scales = F32(1), np.uint8(0), weights, F32(1), zero, F32(64), np.uint8(0)
+        return net("QLinearConv", x, *scales, np.full(len(weights), 640, np.int32), pads=[pad] * 4)
+
+    first, second = (net.rng.integers(-3, 4, (16, 16, taps, taps), np.int8) for taps in (1, 3))
+    first[::2] = 0
+    x = net.input(net.rng.integers(0, 256, (1, 16, 5, 5), np.uint8))
+    return layer(layer(x, first, 0), second, 1), {}
+
+
+def a_product_of_bytes_wraps_before_it_is_compared(net):
+    x = net.input(net.rng.integers(-128, 128, 100, np.int8))
+    return net("Max", net("Mul", x, x), x), {}
+
+
 @pytest.mark.parametrize(
     "pattern",
     [
@@ -107,6 +131,9 @@ def a_last_channel_is_scalar_code(net):
         whole_sums_are_divided,
         a_whole_root_divides,
         a_last_channel_is_scalar_code,
+        a_constant_is_taken_from_a_bias,
+        constant_channels_meet_padding,
+        a_product_of_bytes_wraps_before_it_is_compared,
     ],
 )
 def test_pattern(pattern, tmp_path):
