@@ -24,7 +24,12 @@ void add_moves(const Rows& rows) {
   const std::string_view lane = arm_suffix(rows.type);
   add_arm_row(rows, Op::Splat, "svdup_n", "$0");
   add_arm_row(rows, Op::SplatLane, "svdup_lane", "$0, $n");
-  add_arm_row(rows, Op::Extract, "svlastb", "svwhilele_b32_s32(0, $n), $0");
+  // LLVM 22 turns a plain extraction of what is then narrowed into a bitcast that it cannot select.
+  rows.add(Op::Extract, format("svlastb_{}(svwhilele_b32_s32(0, $n), $0)", lane),
+           format("%all = call {0} @llvm.vector.insert({0} poison, $0, i64 0);"
+                  "%first = call {1} @llvm.aarch64.sve.whilele.nxv4i1.i32(i32 0, i32 $n);"
+                  "call $R @llvm.aarch64.sve.lastb({1} %first, {0} %all)",
+                  is_float(rows.type) ? "<vscale x 4 x float>" : "<vscale x 4 x i32>", "<vscale x 4 x i1>"));
   add_arm_row(rows, Op::Select, "svsel", "$0, $1, $2");
   add_arm_row(rows, Op::ZipLow, "svzip1", "$0, $1");
   add_arm_row(rows, Op::ZipHigh, "svzip2", "$0, $1");

@@ -121,6 +121,21 @@ def a_product_of_bytes_wraps_before_it_is_compared(net):
     return net("Max", net("Mul", x, x), x), {}
 
 
+def a_few_codes_are_stored_apart(net):
+    def codes_of(x, scale):
+        return net("QuantizeLinear", x, F32(scale), np.int8(0))
+
+    x = net(
+        "DequantizeLinear",
+        net.input(net.rng.integers(-128, 128, (1, 7, 1, 4), np.int8)),
+        F32(2**-5),
+        np.int8(-128),
+    )
+    weights = net("DequantizeLinear", net.rng.integers(-128, 128, (3, 7, 3, 3), np.int8), F32(2**-10))
+    y = net("DequantizeLinear", codes_of(net("Conv", x, weights, pads=[1] * 4), 0.03), F32(0.03), np.int8(0))
+    return codes_of(net("Concat", y, y, axis=2), 2**-5), {"route": "arm_object", "target": "neoverse-v1"}
+
+
 @pytest.mark.parametrize(
     "pattern",
     [
@@ -134,9 +149,10 @@ def a_product_of_bytes_wraps_before_it_is_compared(net):
         a_constant_is_taken_from_a_bias,
         constant_channels_meet_padding,
         a_product_of_bytes_wraps_before_it_is_compared,
+        a_few_codes_are_stored_apart,
     ],
 )
 def test_pattern(pattern, tmp_path):
     net = Net()
     output, settings = pattern(net)
-    check(Case(net, [output], Settings(target="x86-64-v3", **settings)), tmp_path)
+    check(Case(net, [output], Settings(**{"target": "x86-64-v3"} | settings)), tmp_path)
