@@ -11,7 +11,9 @@ void accumulate_rows(ir::Steps& steps, std::vector<ir::Buffer>& buffers);
 
 /// Whether the stage is the first of those. Its rows run along its serial axis.
 inline bool accumulates_rows(const ir::Stage& stage) {
-  return stage.serial_axis >= 0 && !stage.output.address.uses(stage.serial_axis);
+  // No address uses an axis of extent 1, so a Prefix along one would pass too.
+  return stage.serial_axis >= 0 && stage.space[stage.serial_axis].max() > 1 &&
+         !stage.output.address.uses(stage.serial_axis);
 }
 
 }  // namespace onnx2cpp::passes

@@ -136,6 +136,11 @@ def a_few_codes_are_stored_apart(net):
     return codes_of(net("Concat", y, y, axis=2), 2**-5), {"route": "arm_object", "target": "neoverse-v1"}
 
 
+def a_running_total_takes_one_step(net):
+    total = net("CumSum", convolve(net, net.input(net.normal(3, 1, 3, 90)), 17, 1), np.int64(2), exclusive=1)
+    return net("Div", total, F32(3)), {"tile_rows": 1}
+
+
 @pytest.mark.parametrize(
     "pattern",
     [
@@ -150,6 +155,7 @@ def a_few_codes_are_stored_apart(net):
         constant_channels_meet_padding,
         a_product_of_bytes_wraps_before_it_is_compared,
         a_few_codes_are_stored_apart,
+        a_running_total_takes_one_step,
     ],
 )
 def test_pattern(pattern, tmp_path):
