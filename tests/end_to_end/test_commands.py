@@ -172,8 +172,9 @@ def test_every_listed_target_generates_code():
     model = write_model(DENSE)
     targets = [row[0].strip("`") for row in table_rows(onnx2cpp("targets", "--markdown").stdout)]
     assert {"native", "generic", "x86-64-v3", "cortex-a76"} <= set(targets)
+    on_gpus = {"opencl": {"cpp": ".cpp"}, "cuda": {"cpp": ".cu"}}
     for target in targets:
-        for emit, suffix in (("cpp", ".cpp"), ("object", ".o")):
+        for emit, suffix in on_gpus.get(target, {"cpp": ".cpp", "object": ".o"}).items():
             assert Generated(model, "net", "--target", target, "--emit", emit).files(suffix)
 
 
