@@ -184,6 +184,16 @@ void RowChain::count_live_rows(Plan& plan) const {
       rows = std::max(rows, span[2] - span[0]);
     }
   }
+  // A ring wraps only between the rows that its writer stores together.
+  for (auto* rings : {&plan.live_rows, &plan.passing_rows}) {
+    for (auto& [buffer, rows] : *rings) {
+      int64_t height = 1;
+      for (const Link& link : links_) {
+        if (link.stage->output.buffer == buffer) height = std::lcm(height, link.height);
+      }
+      rows = ceil_div(rows, height).value() * height;
+    }
+  }
   for (const auto& [buffer, live] : plan.live_rows) {
     if (!lasting.contains(buffer)) plan.fleeting.push_back(buffer);
   }

@@ -141,6 +141,13 @@ def a_running_total_takes_one_step(net):
     return net("Div", total, F32(3)), {"tile_rows": 1}
 
 
+def a_ring_is_written_two_rows_at_a_time(net):
+    x = net("DequantizeLinear", net.input(net.rng.integers(-128, 128, (1, 65, 1), np.int8)), F32(2**-5))
+    weights = net("DequantizeLinear", net.rng.integers(-128, 128, (65, 7, 5), np.int8), F32(2**-9))
+    y = net("ConvTranspose", x, weights, pads=[1, 0], strides=[2])
+    return net("QuantizeLinear", y, F32(2**-5), np.int8(0)), {"optimize": "ram"}
+
+
 @pytest.mark.parametrize(
     "pattern",
     [
@@ -156,6 +163,7 @@ def a_running_total_takes_one_step(net):
         a_product_of_bytes_wraps_before_it_is_compared,
         a_few_codes_are_stored_apart,
         a_running_total_takes_one_step,
+        a_ring_is_written_two_rows_at_a_time,
     ],
 )
 def test_pattern(pattern, tmp_path):
