@@ -73,8 +73,8 @@ def tidy_command(file: Path, precompiled: list[str]) -> Command:
     if file.is_relative_to(stub):
         return [*command, "--", "-xc++", "-std=c++11", "-I", stub]
     command += ["-p", ROOT / "build", f"--extra-arg={LIBRARIES}"]
-    # The samples are compiled with other flags.
-    return command if file.is_relative_to(ROOT / "samples") else [*command, *precompiled]
+    has_other_flags = any(file.is_relative_to(ROOT / folder) for folder in ("samples", "tools/math_error"))
+    return command if has_other_flags else [*command, *precompiled]
 
 
 def commands(files: list[Path], tidy_headers: bool, fix: bool, precompiled: list[str]) -> list[Command]:
