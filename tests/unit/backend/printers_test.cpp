@@ -67,13 +67,14 @@ TEST_CASE("SDOT takes a lane, and the CPU is checked for it") {
   CHECK(module_of(target.name, Type::Float32, relu).flags.empty());
 }
 
-TEST_CASE("GCC schedules integer products only for in-order CPUs") {
+TEST_CASE("GCC schedules integer products only for in-order CPUs without dot products") {
   const auto is_scheduled = [](const std::string& name) {
     return print_cpp(module_of(name, Type::Int32, dot), find_target(name)).find("UNSCHEDULED") ==
            std::string::npos;
   };
-  for (const char* name : {"aarch64", "cortex-a53", "cortex-a55"}) CHECK(is_scheduled(name));
-  for (const char* name : {"x86-64-v3", "cortex-a76", "neoverse-v1"}) CHECK_FALSE(is_scheduled(name));
+  for (const char* name : {"aarch64", "cortex-a53"}) CHECK(is_scheduled(name));
+  for (const char* name : {"x86-64-v3", "cortex-a55", "cortex-a76", "neoverse-v1"})
+    CHECK_FALSE(is_scheduled(name));
 }
 
 TEST_CASE("Rounding to an integer is one instruction") {
