@@ -236,6 +236,11 @@ class Planner {
   /// Independent sums for each result, where the tile alone would wait for its own additions.
   int64_t chains_for(int64_t accumulators, int depth, int64_t step) const {
     if (depth < 0 || facts_.is_guarded(depth) || target_.is_microcontroller() || facts_.favors_size) return 1;
+    // A float sum's error grows with its length, which in a global pool is thousands of terms.
+    constexpr int64_t kLongSum = 1024;
+    if (!facts_.is_contraction() && is_float(stage_.formula[stage_.reduction()].type) &&
+        extent(depth) / step >= kLongSum)
+      return std::max<int64_t>(target_.vector_registers / 2 / accumulators, 1);
     return std::clamp<int64_t>(std::min(kBusyAccumulators / accumulators, extent(depth) / step / 2), 1, 4);
   }
 
